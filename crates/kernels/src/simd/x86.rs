@@ -1,0 +1,123 @@
+//! AVX2 with FMA, and AVX-512 with VNNI.
+
+use std::arch::asm;
+use std::arch::x86_64::*;
+
+use super::{Kernel, Simd, operations};
+
+pub struct Avx2;
+
+impl Avx2 {
+    pub fn detected() -> bool {
+        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+    }
+}
+
+impl Simd for Avx2 {
+    const NAME: &str = "avx2";
+    const LANES: usize = 8;
+    const PANEL_PLANES: usize = 1;
+    type V = __m256;
+
+    #[inline(never)]
+    #[target_feature(enable = "avx2,fma")]
+    unsafe fn run(kernel: impl Kernel) {
+        unsafe { kernel.run::<Self>() }
+    }
+
+    operations! {
+        fn splat(value: f32) -> __m256 { _mm256_set1_ps(value) }
+        fn load(from: *const f32) -> __m256 { _mm256_loadu_ps(from) }
+        fn load_bytes(from: *const u8) -> __m256 {
+            _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64(from.cast())))
+        }
+        fn store(to: *mut f32, value: __m256) { _mm256_storeu_ps(to, value) }
+        fn add(a: __m256, b: __m256) -> __m256 { _mm256_add_ps(a, b) }
+        fn sub(a: __m256, b: __m256) -> __m256 { _mm256_sub_ps(a, b) }
+        fn mul(a: __m256, b: __m256) -> __m256 { _mm256_mul_ps(a, b) }
+        fn fma(a: __m256, b: __m256, c: __m256) -> __m256 { _mm256_fmadd_ps(a, b, c) }
+        fn max(a: __m256, b: __m256) -> __m256 { _mm256_max_ps(a, b) }
+        fn sum(value: __m256) -> f32 {
+            let four = _mm_add_ps(_mm256_castps256_ps128(value), _mm256_extractf128_ps::<1>(value));
+            let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+        }
+        fn quantize(from: *const f32, scale: __m256, to: *mut i16) {
+            let low = _mm256_cvtps_epi32(Self::mul(Self::load(from), scale));
+            let high = _mm256_cvtps_epi32(Self::mul(Self::load(from.add(8)), scale));
+            // Packing works within 128-bit halves, which leaves the middle quarters swapped.
+            let packed = _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packs_epi32(low, high));
+            _mm256_storeu_si256(to.cast(), packed)
+        }
+        fn dot_pairs(a: __m256, b: __m256, sum: __m256) -> __m256 {
+            add_in_order(sum, _mm256_madd_epi16(_mm256_castps_si256(a), _mm256_castps_si256(b)))
+        }
+        fn integers_to_floats(value: __m256) -> __m256 {
+            _mm256_cvtepi32_ps(_mm256_castps_si256(value))
+        }
+        fn prefetch(address: *const f32) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+}
+
+/// An integer addition that the compiler cannot regroup with others, which would spill the sums.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn add_in_order(mut sum: __m256, products: __m256i) -> __m256 {
+    // SAFETY: one AVX2 instruction, on registers only.
+    unsafe {
+        asm!("vpaddd {0}, {0}, {1}", inout(ymm_reg) sum, in(ymm_reg) products, options(nomem, nostack, preserves_flags))
+    };
+    sum
+}
+
+pub struct Avx512;
+
+impl Avx512 {
+    pub fn detected() -> bool {
+        is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vl")
+            && is_x86_feature_detected!("avx512vnni")
+    }
+}
+
+impl Simd for Avx512 {
+    const NAME: &str = "avx512";
+    const LANES: usize = 16;
+    const PANEL_PLANES: usize = 4;
+    type V = __m512;
+
+    #[inline(never)]
+    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+    unsafe fn run(kernel: impl Kernel) {
+        unsafe { kernel.run::<Self>() }
+    }
+
+    operations! {
+        fn splat(value: f32) -> __m512 { _mm512_set1_ps(value) }
+        fn load(from: *const f32) -> __m512 { _mm512_loadu_ps(from) }
+        fn load_bytes(from: *const u8) -> __m512 {
+            _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast())))
+        }
+        fn store(to: *mut f32, value: __m512) { _mm512_storeu_ps(to, value) }
+        fn add(a: __m512, b: __m512) -> __m512 { _mm512_add_ps(a, b) }
+        fn sub(a: __m512, b: __m512) -> __m512 { _mm512_sub_ps(a, b) }
+        fn mul(a: __m512, b: __m512) -> __m512 { _mm512_mul_ps(a, b) }
+        fn fma(a: __m512, b: __m512, c: __m512) -> __m512 { _mm512_fmadd_ps(a, b, c) }
+        fn max(a: __m512, b: __m512) -> __m512 { _mm512_max_ps(a, b) }
+        fn sum(value: __m512) -> f32 { _mm512_reduce_add_ps(value) }
+        fn quantize(from: *const f32, scale: __m512, to: *mut i16) {
+            let rounded = _mm512_cvtps_epi32(Self::mul(Self::load(from), scale));
+            _mm256_storeu_si256(to.cast(), _mm512_cvtsepi32_epi16(rounded))
+        }
+        fn dot_pairs(a: __m512, b: __m512, sum: __m512) -> __m512 {
+            let (a, b) = (_mm512_castps_si512(a), _mm512_castps_si512(b));
+            _mm512_castsi512_ps(_mm512_dpwssd_epi32(_mm512_castps_si512(sum), a, b))
+        }
+        fn integers_to_floats(value: __m512) -> __m512 {
+            _mm512_cvtepi32_ps(_mm512_castps_si512(value))
+        }
+        fn prefetch(address: *const f32) { Avx2::prefetch(address) }
+    }
+}

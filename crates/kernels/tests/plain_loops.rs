@@ -1,0 +1,195 @@
+//! Every kernel against a plain loop, on seeded random shapes and every instruction set at hand.
+
+use fastrand::Rng;
+use reelpack_kernels::{Arena, Arithmetic, Conv, Filter, Isa, Memory, Pool, Scratch, Shape, View, Volume};
+
+const SIZES: [[usize; 3]; 4] = [[1, 1, 1], [3, 1, 1], [1, 3, 3], [1, 4, 4]];
+
+/// `[channel][frame][row][column]`.
+struct Plain {
+    shape: Shape,
+    channels: Vec<Vec<f32>>,
+}
+
+fn extents(shape: Shape) -> [usize; 3] {
+    [shape.frames, shape.rows, shape.columns]
+}
+
+fn positions([frames, rows, columns]: [usize; 3]) -> impl Iterator<Item = [usize; 3]> {
+    (0..frames * rows * columns).map(move |i| [i / columns / rows, i / columns % rows, i % columns])
+}
+
+fn random_shape(rng: &mut Rng) -> Shape {
+    Shape { frames: rng.usize(1..=11), rows: rng.usize(1..=15), columns: rng.usize(1..=15) }
+}
+
+impl Plain {
+    fn new(shape: Shape, channels: usize, mut value: impl FnMut(usize) -> f32) -> Self {
+        let channel = |c| positions(extents(shape)).map(|_| value(c)).collect();
+        Self { shape, channels: (0..channels).map(channel).collect() }
+    }
+
+    /// Zero outside the volume.
+    fn at(&self, channel: usize, position: [usize; 3], offset: [usize; 3], before: [usize; 3]) -> f32 {
+        let [t, y, x] = std::array::from_fn(|axis| (position[axis] + offset[axis]).wrapping_sub(before[axis]));
+        let Shape { frames, rows, columns } = self.shape;
+        if t < frames && y < rows && x < columns { self.channels[channel][(t * rows + y) * columns + x] } else { 0.0 }
+    }
+
+    fn volume<'a>(&self, arena: &mut Arena<'a>) -> Volume<'a> {
+        let mut volume = arena.volume(self.shape, self.channels.len());
+        for channel in 0..volume.channels() {
+            let values = self.channels.get(channel).into_iter().flatten().chain(std::iter::repeat(&0.0));
+            volume.channel_mut(channel).zip(values).for_each(|(slot, value)| *slot = *value);
+        }
+        volume
+    }
+
+    fn convolve(&self, filter: &Filter) -> Vec<Vec<f32>> {
+        let (before, taps) = (filter.size.map(|len| (len - 1) / 2), filter.size.iter().product::<usize>());
+        let value = |weights: &[f32], bias: f32, position| {
+            let terms = (0..filter.inputs)
+                .flat_map(|c| positions(filter.size).map(move |tap| self.at(c, position, tap, before)));
+            let sum: f64 = terms.zip(weights).map(|(x, &w)| f64::from(x) * f64::from(w)).sum();
+            (sum as f32 + bias).max(0.0)
+        };
+        let outputs = filter.weights.chunks(filter.inputs * taps).zip(filter.bias);
+        outputs
+            .map(|(weights, &bias)| positions(extents(self.shape)).map(|at| value(weights, bias, at)).collect())
+            .collect()
+    }
+}
+
+fn rms(values: impl ExactSizeIterator<Item = f32>) -> f32 {
+    let len = values.len() as f32;
+    (values.map(|x| x * x).sum::<f32>() / len).sqrt()
+}
+
+/// Runs the filter in strips of random height, in every way there is. Each channel's error must be
+/// small beside `scale`, the size of that channel's values.
+fn check(rng: &mut Rng, filter: &Filter, input: &View, expected: &[Vec<f32>], scale: impl Fn(usize) -> f32) {
+    let (shape, mut memory, mut scratch) = (input.shape(), Memory::new(8 << 20), Scratch::default());
+    for isa in Isa::available() {
+        for (arithmetic, tolerance) in [(Arithmetic::F32, 2e-5), (Arithmetic::I16, 4e-3)] {
+            let conv = Conv::new(isa, arithmetic, filter, shape);
+            memory.as_mut_slice().fill(f32::NAN);
+            let mut output = memory.arena().volume(shape, expected.len());
+            let (mut sums, strip) = (vec![0.0; conv.channels()], rng.usize(1..=shape.rows));
+            for top in (0..shape.rows).step_by(strip) {
+                conv.apply((input, top..shape.rows.min(top + strip)), (&mut output, top), &mut sums, &mut scratch);
+            }
+            let means = output.means();
+            for (channel, expected) in expected.iter().enumerate() {
+                let found: Vec<f32> = output.channel_mut(channel).map(|value| *value).collect();
+                let error = rms(found.iter().zip(expected).map(|(a, b)| a - b)) / scale(channel);
+                assert!(error <= tolerance, "{isa:?} {arithmetic:?} {:?} {shape:?}: error {error}", filter.size);
+                let mean = found.iter().sum::<f32>() / found.len() as f32;
+                for reported in [sums[channel] / found.len() as f32, means[channel]] {
+                    assert!((reported - mean).abs() <= 1e-4 * mean, "mean {reported}, not {mean}");
+                }
+            }
+        }
+    }
+}
+
+fn random_filter(rng: &mut Rng, size: [usize; 3], inputs: usize) -> (Vec<f32>, Vec<f32>) {
+    let (outputs, fan_in) = (rng.usize(1..=100), inputs * size.iter().product::<usize>());
+    let weights = (0..outputs * fan_in).map(|_| (rng.f32() - 0.5) * 6.0 / (fan_in as f32).sqrt()).collect();
+    (weights, (0..outputs).map(|_| rng.f32()).collect())
+}
+
+#[test]
+fn convolution_matches_with_dead_channels_gains_and_scales_far_apart() {
+    for seed in 0..48 {
+        let rng = &mut Rng::with_seed(seed);
+        let (size, shape, inputs) = (SIZES[seed as usize % 4], random_shape(rng), rng.usize(1..=50));
+        let (mut weights, mut bias) = random_filter(rng, size, inputs);
+        let mut scales = |len| {
+            (0..len).map(|_| if seed % 3 == 0 { 1.0 } else { 1000_f32.powf(rng.f32() * 2.0 - 1.0) }).collect::<Vec<_>>()
+        };
+        let (input_scales, output_scales, gains) = (scales(inputs), scales(bias.len()), scales(inputs));
+        for (index, taps) in weights.chunks_mut(size.iter().product()).enumerate() {
+            let (output, input) = (index / inputs, index % inputs);
+            let is_dead = seed % 3 == 2 && (input % 5 == 4 || output % 7 == 6);
+            taps.iter_mut().for_each(|w| *w *= if is_dead { 0.0 } else { output_scales[output] / input_scales[input] });
+        }
+        bias.iter_mut().zip(&output_scales).for_each(|(bias, scale)| *bias *= scale);
+        let filter = Filter { weights: &weights, bias: &bias, inputs, size };
+        let plain = Plain::new(shape, inputs, |channel| (rng.f32() - 0.3).max(0.0) * input_scales[channel]);
+
+        let mut memory = Memory::new(8 << 20);
+        let mut volume = plain.volume(&mut memory.arena());
+        for (channel, gain) in gains.iter().enumerate() {
+            volume.gains_mut()[channel] = *gain;
+            volume.channel_mut(channel).for_each(|value| *value /= gain);
+        }
+        check(rng, &filter, &volume.view(), &plain.convolve(&filter), |channel| output_scales[channel]);
+    }
+}
+
+#[test]
+fn convolution_reads_bytes_in_place() {
+    for seed in 0..8 {
+        let rng = &mut Rng::with_seed(seed);
+        let (size, shape, inputs) = (SIZES[seed as usize % 4], random_shape(rng), 16 * rng.usize(1..=3));
+        let strides = [24, 400 * shape.columns, 400];
+        let bytes: Vec<u8> = (0..strides[1] * shape.rows).map(|_| rng.u8(..)).collect();
+        let value = |channel: usize, [t, y, x]: [usize; 3]| {
+            f32::from(bytes[t * strides[0] + y * strides[1] + x * strides[2] + channel]) / 255.0
+        };
+        let channels =
+            (0..inputs).map(|channel| positions(extents(shape)).map(|at| value(channel, at)).collect()).collect();
+        let (weights, bias) = random_filter(rng, size, inputs);
+        let filter = Filter { weights: &weights, bias: &bias, inputs, size };
+        let view = View::of_bytes(&bytes, shape, strides, inputs, 1.0 / 255.0);
+        check(rng, &filter, &view, &Plain { shape, channels }.convolve(&filter), |_| 1.0);
+    }
+}
+
+/// Parallel vectors reach the Cauchy-Schwarz bound. The portable kernels panic if any sum wraps.
+#[test]
+fn the_largest_possible_integer_sums_do_not_overflow() {
+    let shape = Shape { frames: 3, rows: 4, columns: 4 };
+    for (inputs, size) in [1, 2, 4, 5, 16, 833, 4096].into_iter().flat_map(|inputs| SIZES.map(|size| (inputs, size))) {
+        let fan_in = inputs * size.iter().product::<usize>();
+        let weights = [vec![1.0; fan_in], vec![-1.0; fan_in]].concat();
+        let filter = Filter { weights: &weights, bias: &[0.0, 2.0 * fan_in as f32], inputs, size };
+        let (plain, mut memory) = (Plain::new(shape, inputs, |_| 1.0), Memory::new(8 << 20));
+        let volume = plain.volume(&mut memory.arena());
+        // Equal terms round the same way, so their errors add up instead of cancelling.
+        check(&mut Rng::with_seed(0), &filter, &volume.view(), &plain.convolve(&filter), |_| 20.0 * fan_in as f32);
+    }
+}
+
+#[test]
+fn pooling_matches_in_strips_of_any_height() {
+    for seed in 0..200 {
+        let rng = &mut Rng::with_seed(seed);
+        let size = [(); 3].map(|()| rng.usize(1..=3));
+        let pool = Pool { size, stride: [(); 3].map(|()| rng.usize(1..=2)), before: size.map(|len| rng.usize(..len)) };
+        let (shape, channels) = (random_shape(rng), rng.usize(1..=40));
+        let plain = Plain::new(shape, channels, |_| rng.f32());
+        for isa in Isa::available() {
+            let mut memory = Memory::new(16 << 20);
+            let mut arena = memory.arena();
+            let mut output = arena.volume(pool.output_shape(shape), channels);
+            output.channel_mut(0).for_each(|value| *value = 9.0);
+            let height = rng.usize(1..=shape.rows);
+            for top in (0..shape.rows).step_by(height) {
+                let part = shape.with_rows(height.min(shape.rows - top));
+                let rows = |c| positions(extents(part)).map(|at| plain.at(c, at, [0, top, 0], [0; 3])).collect();
+                let strip = Plain { shape: part, channels: (0..channels).map(rows).collect() }.volume(&mut arena);
+                pool.apply(isa, &strip, top, &mut output);
+                arena.recycle(strip);
+            }
+            for channel in 0..channels {
+                let largest = |at: [usize; 3]| {
+                    let corner = std::array::from_fn(|axis| at[axis] * pool.stride[axis]);
+                    positions(size).map(|tap| plain.at(channel, corner, tap, pool.before)).fold(0.0, f32::max)
+                };
+                let expected = positions(extents(output.shape())).map(largest);
+                assert!(output.channel_mut(channel).map(|value| *value).eq(expected), "{isa:?} {pool:?} {shape:?}");
+            }
+        }
+    }
+}
