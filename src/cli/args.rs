@@ -1,0 +1,152 @@
+//! The commands and their flags. Each stage's own options are defined beside the stage.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use reelpack::build::{self, slurm};
+use reelpack::captions::dedup;
+use reelpack::extract;
+use reelpack::model::Model;
+use reelpack::pack::{shard, split, tokenize};
+
+/// Builds video-text datasets: S3D features, deduplicated captions and MMPT's shards.
+#[derive(Parser)]
+#[command(name = "reelpack", version, max_term_width = 100)]
+#[command(
+    after_help = "Exit codes: 0 all done, 1 could not do the job, 2 wrong usage, 3 finished but some inputs failed."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run every stage: videos and captions in, train and val shards out
+    #[command(after_help = "Example:\n  reelpack build --videos videos --captions raw_caption.json --out dataset")]
+    Build(Build),
+    /// Turn each video into a file of features
+    #[command(after_help = "Example:\n  reelpack extract --videos videos --out features --split 0/10")]
+    Extract {
+        #[command(flatten)]
+        videos: Videos,
+        /// Folder for the features
+        #[arg(long, alias = "fdir", value_name = "DIR")]
+        out: PathBuf,
+        #[command(flatten)]
+        options: extract::Options,
+    },
+    /// Remove the repeats from rolling captions
+    #[command(after_help = "Example:\n  reelpack dedup raw_caption.json --out raw_caption_dedup.pkl")]
+    Dedup {
+        captions: PathBuf,
+        /// A .pkl or .json file
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+        #[command(flatten)]
+        options: dedup::Options,
+    },
+    /// Write train.lst and val.lst
+    #[command(after_help = "Example:\n  reelpack split --features features --captions raw_caption_dedup.pkl --out .")]
+    Split {
+        #[arg(long, value_name = "DIR")]
+        features: PathBuf,
+        /// List only the videos that have a cue in this file
+        #[arg(long, value_name = "FILE")]
+        captions: Option<PathBuf>,
+        /// Folder for the lists. Videos in the lists that it has keep their side.
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        /// The same as --split-seed
+        #[arg(long, value_name = "N", conflicts_with = "split_seed")]
+        seed: Option<u64>,
+        #[command(flatten)]
+        options: split::Options,
+    },
+    /// Pack the listed videos' features into shards
+    #[command(
+        after_help = "Example:\n  reelpack shard --features features --train train.lst --val val.lst --out shards"
+    )]
+    Shard {
+        #[arg(long, value_name = "DIR")]
+        features: PathBuf,
+        #[arg(long, value_name = "LIST")]
+        train: PathBuf,
+        #[arg(long, value_name = "LIST")]
+        val: PathBuf,
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        #[command(flatten)]
+        options: shard::Options,
+    },
+    /// Add cue times and token ids to a folder of shards
+    #[command(after_help = "Example:\n  reelpack tokenize --captions raw_caption_dedup.pkl --shards shards")]
+    Tokenize {
+        /// MMPT's config, in place of --captions, --shards and --tokenizer
+        #[arg(value_name = "MMPT.yaml")]
+        mmpt_config: Option<PathBuf>,
+        #[arg(long, value_name = "FILE", required_unless_present = "mmpt_config")]
+        captions: Option<PathBuf>,
+        #[arg(long, value_name = "DIR", required_unless_present = "mmpt_config")]
+        shards: Option<PathBuf>,
+        #[command(flatten)]
+        options: tokenize::Options,
+    },
+    /// Show how far an extraction has come, over all machines
+    #[command(after_help = "Example:\n  reelpack status dataset --json")]
+    Status {
+        /// The --out of `build` or `extract`
+        folder: PathBuf,
+        /// Print JSON, with every failure
+        #[arg(long)]
+        json: bool,
+    },
+    /// Check a dataset's checksums, shapes, offsets, values and lists
+    #[command(after_help = "Example:\n  reelpack verify dataset")]
+    Verify {
+        /// The --out of `build` or `shard`
+        folder: PathBuf,
+    },
+    /// Download the weights and the tokenizer, for work without a network
+    #[command(after_help = "Example:\n  reelpack fetch --only tokenizer")]
+    Fetch {
+        #[arg(long, value_enum, ignore_case = true, default_value_t)]
+        model: Model,
+        /// A name on the Hugging Face Hub
+        #[arg(long, value_name = "NAME", default_value_t = tokenize::Options::default().tokenizer)]
+        tokenizer: String,
+        #[arg(long, value_parser = ["weights", "tokenizer"])]
+        only: Option<String>,
+    },
+    /// Run a build on Slurm
+    #[command(
+        after_help = "Example:\n  reelpack submit --videos videos --captions raw_caption.json --out dataset --tasks 64 --gpus 1"
+    )]
+    Submit {
+        #[command(flatten)]
+        build: Build,
+        #[command(flatten)]
+        slurm: slurm::Options,
+    },
+}
+
+#[derive(Args)]
+pub struct Videos {
+    /// Folders of videos, searched at any depth; comma-separated, or repeat the flag
+    #[arg(long = "videos", alias = "vdir", value_name = "DIR", required = true)]
+    pub folders: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Build {
+    #[command(flatten)]
+    pub videos: Videos,
+    /// Folder for the dataset
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// YAML whose keys are these options; flags override it
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub options: build::Options,
+}

@@ -1,0 +1,69 @@
+//! Fetches weights and tokenizers into the user's cache.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fmt};
+
+use reelpack_dataset::NewFile;
+use ureq::tls::{RootCerts, TlsConfig};
+
+use crate::progress::Progress;
+use crate::{Error, Result, stop};
+
+/// `$XDG_CACHE_HOME/reelpack`, by default `~/.cache/reelpack`.
+pub fn cache_folder() -> PathBuf {
+    dirs::cache_dir().unwrap_or_else(|| ".cache".into()).join("reelpack")
+}
+
+/// A file of a model on the Hugging Face Hub, from the cache if it is there.
+pub fn hub_file(model: &str, file: &str, check: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let plain = |part: &str| {
+        !part.starts_with('.')
+            && !part.is_empty()
+            && part.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_.".contains(&c))
+    };
+    if model.split('/').count() > 2 || !model.split('/').all(plain) {
+        return Err(Error::Unavailable(format!("{model} is neither a file nor the name of a model on the Hub")));
+    }
+    let path = cache_folder().join("hub").join(model.replace('/', "--")).join(file);
+    if !path.exists() {
+        let endpoint = env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
+        let url = format!("{}/{model}/resolve/main/{file}", endpoint.trim_end_matches('/'));
+        fetch(&url, env::var("HF_TOKEN").ok().as_deref(), &path, check)?;
+    }
+    Ok(path)
+}
+
+/// Saves `url` as `path`, provided that `check` accepts the content: servers answer a dead link
+/// with a web page as often as with an error.
+pub fn fetch(url: &str, token: Option<&str>, path: &Path, check: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let failed = |cause: &dyn fmt::Display| Error::Unavailable(format!("cannot download {url}: {cause}"));
+    let mut file = NewFile::create(path)?;
+    if path.exists() {
+        // Another process fetched it while we waited for our turn.
+        return Ok(());
+    }
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
+    let config = ureq::Agent::config_builder()
+        .tls_config(tls.build())
+        .user_agent(concat!("reelpack/", env!("CARGO_PKG_VERSION")))
+        .timeout_connect(Some(Duration::from_secs(20)))
+        .timeout_recv_response(Some(Duration::from_secs(300)))
+        .timeout_recv_body(Some(Duration::from_secs(3 * 3600)));
+    let mut request = config.build().new_agent().get(url);
+    if let Some(token) = token {
+        request = request.header("Authorization", format!("Bearer {token}"));
+    }
+    let body = request.call().map_err(|error| failed(&error))?.into_body();
+    let progress = Progress::bytes("download", body.content_length().unwrap_or(0));
+    let (mut reader, mut buffer) = (body.into_reader(), vec![0; 64 << 10]);
+    while let len @ 1.. = reader.read(&mut buffer).map_err(|error| failed(&error))? {
+        stop::check()?;
+        file.append(&buffer[..len])?;
+        progress.advance(len as u64);
+    }
+    check(file.sync()?).map_err(|_| failed(&"the server sent something else, such as a web page"))?;
+    file.commit()?;
+    Ok(())
+}

@@ -1,0 +1,210 @@
+//! Videos in, one feature file each out.
+//!
+//! [`resume`] compares the plan with the folder's [`records`], the [`supervisor`] takes what is left
+//! through a worker process, and [`store`] writes each outcome.
+
+mod adopt;
+pub mod folder;
+mod launch;
+mod options;
+mod records;
+mod resume;
+mod status;
+mod store;
+mod summary;
+mod supervisor;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use reelpack_dataset::npy::Dtype;
+
+use folder::{Manifest, Settings};
+pub use options::Options;
+use resume::Holdings;
+pub use status::{FailedVideo, Status};
+use store::Store;
+pub use summary::{Speed, Summary};
+use supervisor::{Supervisor, Update};
+
+use crate::files::Stamp;
+use crate::model::{Identity, s3d};
+use crate::plan::{Key, Plan, Video};
+use crate::progress::Progress;
+use crate::worker::protocol::Setup;
+pub use crate::worker::protocol::{Backend, Device, Precision};
+use crate::{Error, Result};
+
+/// Threads that write features: each waits for the disk, which on a cluster is far away.
+const WRITERS: usize = 8;
+
+/// Extracts the videos under `videos` into the folder `out`, less those that it already has.
+pub fn extract(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Summary> {
+    run(videos, out, options, true)
+}
+
+/// Accounts for every video as [`extract`] does, but only counts those that are left to do.
+pub(crate) fn survey(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Summary> {
+    // What the parts did is final: whether they retried, or which arithmetic they asked for, is past.
+    let options = Options { retry_failed: false, keep_truncated: false, precision: Precision::Auto, ..options.clone() };
+    if Manifest::read(out)?.is_none() {
+        return Err(Error::invalid(out, "no video has been attempted yet; run the parts with --split first"));
+    }
+    run(videos, out, &options, false)
+}
+
+fn run(videos: &[PathBuf], out: &Path, options: &Options, do_remaining: bool) -> Result<Summary> {
+    options.recipe()?;
+    let (plan, holdings) = rayon::join(|| Plan::new(videos), || Holdings::read(out));
+    let (plan, holdings) = (plan?, holdings?);
+    if plan.videos.is_empty() && plan.rejected.is_empty() && holdings.file_count() == 0 {
+        let problem = format!("has no file with a video's extension ({} others); check --videos", plan.passed_over);
+        return Err(Error::invalid(videos.first().map_or(Path::new(""), PathBuf::as_path), problem));
+    }
+    let run = Run { out, options, weights: options.locate_weights()? };
+    let (settings, is_claimed) = run.settings(&plan, &holdings)?;
+
+    // A new folder is claimed only once the weights have proved to load.
+    let mut supervisor = (!is_claimed).then(|| run.supervisor(&settings, options.precision)).transpose()?;
+    if let Some(supervisor) = &supervisor {
+        Manifest::new(&settings, false, supervisor.engine.libraries.clone()).claim(out)?;
+    }
+    plan.save(out)?;
+    let store = Store::new(&run, &settings, &holdings.records);
+    let remaining = resume::remaining(&run, &plan, &holdings, &settings, &store)?;
+    let mut speed = None;
+    if !do_remaining {
+        store.count(|summary| summary.pending = remaining.len());
+    } else if !remaining.is_empty() {
+        let supervisor = supervisor.take().map_or_else(|| run.supervisor(&settings, options.precision), Ok)?;
+        speed = Some(run.work_through(&remaining, supervisor, &store)?);
+    }
+    Ok(Summary {
+        passed_over: plan.passed_over,
+        stand_in_weights: settings.weights.stand_in,
+        speed,
+        ..store.into_summary()
+    })
+}
+
+/// What stays the same throughout one extraction.
+struct Run<'a> {
+    out: &'a Path,
+    options: &'a Options,
+    weights: PathBuf,
+}
+
+impl Run<'_> {
+    /// The settings of the rows to be made, and whether the folder's manifest has them yet.
+    fn settings(&self, plan: &Plan, holdings: &Holdings) -> Result<(Settings, bool)> {
+        let options = self.options;
+        let mut settings = Settings {
+            model: options.model,
+            weights: Identity::of(&self.weights)?,
+            recipe: options.recipe()?,
+            width: if options.pooled { s3d::POOLED } else { s3d::EMBEDDING },
+            l2_normalize: options.l2_normalize,
+            dtype: if options.half_precision { Dtype::F16 } else { Dtype::F32 },
+        };
+        let mut manifest = Manifest::read(self.out)?;
+        if manifest.is_none() && holdings.file_count() > 0 {
+            let candidates = plan.videos.iter().filter(|video| holdings.has_file(Key::of(video.id())));
+            manifest = adopt::examine(self, &settings, candidates.collect())?;
+            manifest.iter().try_for_each(|manifest| manifest.claim(self.out))?;
+        }
+        if let Some(manifest) = &manifest {
+            if manifest.adopted && options.scaler.is_none() {
+                settings.recipe.scaler = manifest.settings.recipe.scaler;
+            }
+            settings.must_match(&manifest.settings, self.out)?;
+        }
+        Ok((settings, manifest.is_some()))
+    }
+
+    fn supervisor<'a>(&self, settings: &'a Settings, precision: Precision) -> Result<Supervisor<'a>> {
+        let Options { device, backend, batch_size, stall_timeout, .. } = *self.options;
+        let setup = Setup {
+            model: settings.model,
+            weights: self.weights.clone().into(),
+            recipe: settings.recipe,
+            width: settings.width,
+            device,
+            backend,
+            precision,
+            threads: self.options.thread_count(),
+            batch_size: batch_size.map(usize::from),
+        };
+        Supervisor::start(setup, settings, Duration::from_secs(stall_timeout.into()))
+    }
+
+    fn work_through(&self, remaining: &[(&Video, Stamp)], mut supervisor: Supervisor, store: &Store) -> Result<Speed> {
+        let videos: Vec<&Video> = remaining.iter().map(|(video, _)| *video).collect();
+        let mut meter = Meter::new(remaining);
+        let fast = !supervisor.engine.is_exact;
+        let (outcomes, unsaved) = crossbeam_channel::bounded::<(usize, _)>(WRITERS);
+        let (report_error, errors) = crossbeam_channel::unbounded();
+        let first_error = || errors.try_recv().map_or(Ok(()), Err);
+        thread::scope(|scope| {
+            for _ in 0..WRITERS {
+                scope.spawn(|| {
+                    let saved = unsaved
+                        .iter()
+                        .map(|(index, outcome)| store.save(remaining[index].0, remaining[index].1, outcome, fast));
+                    saved.filter_map(Result::err).for_each(|error| drop(report_error.send(error)));
+                });
+            }
+            // Moved in, so that the writers end with the run.
+            let outcomes = outcomes;
+            supervisor.run(&videos, usize::MAX, |update| {
+                meter.show(&update);
+                if let Update::Finished { video, outcome } = update {
+                    outcomes.send((video, outcome)).expect("we hold the receiver");
+                }
+                first_error()
+            })
+        })?;
+        first_error()?;
+        let (threads, seconds) = (self.options.thread_count(), meter.progress.elapsed().as_secs_f64());
+        Ok(Speed { engine: supervisor.engine, usage: supervisor.usage, threads, rows: meter.rows, seconds })
+    }
+}
+
+/// Drives the progress bar. It counts bytes of video, the one measure known before any is opened.
+struct Meter<'a> {
+    videos: &'a [(&'a Video, Stamp)],
+    progress: Progress,
+    /// Bytes not yet shown, of each video in flight.
+    unshown: HashMap<usize, u64>,
+    finished: usize,
+    rows: usize,
+}
+
+impl<'a> Meter<'a> {
+    fn new(videos: &'a [(&'a Video, Stamp)]) -> Self {
+        let progress = Progress::described("extract", videos.iter().map(|(_, stamp)| stamp.bytes).sum());
+        Self { videos, progress, unshown: HashMap::new(), finished: 0, rows: 0 }
+    }
+
+    fn show(&mut self, update: &Update) {
+        let bytes = match *update {
+            Update::Progress { video, rows, expected_rows } => {
+                let size = self.videos[video].1.bytes;
+                let unshown = self.unshown.entry(video).or_insert(size);
+                let share =
+                    expected_rows.map_or(0, |expected| (size as f64 * rows as f64 / expected) as u64).min(*unshown);
+                *unshown -= share;
+                self.rows += rows;
+                share
+            }
+            Update::Finished { video, .. } => {
+                self.finished += 1;
+                self.unshown.remove(&video).unwrap_or(self.videos[video].1.bytes)
+            }
+        };
+        let rate = self.rows as f64 / self.progress.elapsed().as_secs_f64();
+        self.progress.describe(format!("{}/{} videos, {rate:.1} rows/s", self.finished, self.videos.len()));
+        self.progress.advance(bytes);
+    }
+}

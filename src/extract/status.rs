@@ -1,0 +1,141 @@
+//! How far a feature folder has come, over all the machines that write to it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::time::Duration;
+
+use indicatif::{HumanCount, HumanDuration};
+use serde::Serialize;
+
+use super::folder::Manifest;
+use super::records::now;
+use super::resume::Holdings;
+use crate::progress::counted;
+use crate::video::{Cause, Failure};
+use crate::{Error, Result, plan};
+
+/// The rate is taken over this many seconds before the latest record.
+const RATE_WINDOW: f64 = 900.0;
+const EXAMPLES: usize = 3;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Status {
+    /// The sum of `done`, `failed` and `pending`.
+    pub total: usize,
+    pub done: usize,
+    pub failed: usize,
+    /// Not yet attempted.
+    pub pending: usize,
+    /// Of `done`, those with decoding errors or cut short.
+    pub damaged: usize,
+    /// Feature files whose video is no longer planned; they stay in the dataset.
+    pub without_video: usize,
+    pub rows: u64,
+    pub videos_per_second: Option<f64>,
+    pub rows_per_second: Option<f64>,
+    pub seconds_left: Option<f64>,
+    pub seconds_since_last_record: Option<f64>,
+    pub failures_by_cause: BTreeMap<Cause, usize>,
+    pub failures: Vec<FailedVideo>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FailedVideo {
+    pub id: String,
+    #[serde(flatten)]
+    pub failure: Failure,
+}
+
+impl Status {
+    /// `folder` is a feature folder, or the `--out` of a build.
+    pub fn of(folder: &Path) -> Result<Self> {
+        let features = Some(folder.join("features")).filter(|inner| inner.is_dir()).unwrap_or(folder.to_owned());
+        if Manifest::read(&features)?.is_none() {
+            return Err(Error::invalid(
+                folder,
+                "no extraction has begun here; give the --out of `reelpack extract` or `reelpack build`",
+            ));
+        }
+        let (planned, holdings) = rayon::join(|| plan::saved_keys(&features), || Holdings::read(&features));
+        let (planned, holdings) = (planned?, holdings?);
+        let mut status = Self { without_video: holdings.file_count(), ..Self::default() };
+        for &key in &planned {
+            let has_file = holdings.has_file(key);
+            status.without_video -= usize::from(has_file);
+            match holdings.records.get(key) {
+                Some(entry) if let Some(failed) = &entry.failure => {
+                    *status.failures_by_cause.entry(failed.1.cause).or_default() += 1;
+                    status.failures.push(FailedVideo { id: failed.0.clone(), failure: failed.1.clone() });
+                }
+                Some(entry) if has_file => {
+                    status.done += 1;
+                    status.rows += u64::from(entry.rows);
+                    status.damaged += usize::from(entry.decode_errors > 0 || entry.kept_truncated);
+                }
+                _ => status.pending += 1,
+            }
+        }
+        status.failures.sort_by(|a, b| a.id.cmp(&b.id));
+        (status.failed, status.total) = (status.failures.len(), planned.len());
+        status.estimate(&holdings);
+        Ok(status)
+    }
+
+    fn estimate(&mut self, holdings: &Holdings) {
+        let worked = || holdings.records.iter().filter(|entry| !entry.adopted);
+        let Some(latest) = worked().map(|entry| entry.time).reduce(f64::max) else { return };
+        self.seconds_since_last_record = Some((now() - latest).max(0.0));
+        let recent = || worked().filter(|entry| entry.time > latest - RATE_WINDOW);
+        let first = recent().min_by(|a, b| a.time.total_cmp(&b.time)).expect("the latest is recent");
+        if latest > first.time {
+            // The first one's work was done before the span began.
+            let rate = (recent().count() - 1) as f64 / (latest - first.time);
+            let rows: u64 = recent().map(|entry| u64::from(entry.rows)).sum();
+            self.rows_per_second = Some((rows - u64::from(first.rows)) as f64 / (latest - first.time));
+            (self.videos_per_second, self.seconds_left) = (Some(rate), Some(self.pending as f64 / rate));
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let [done, failed, pending] = [self.done, self.failed, self.pending].map(|count| HumanCount(count as u64));
+        let percent = 100 * (self.total - self.pending) / self.total.max(1);
+        write!(
+            f,
+            "{}: {done} done, {failed} failed, {pending} pending ({percent}% attempted)",
+            counted(self.total, "video")
+        )?;
+        write!(
+            f,
+            "\n{}; {} kept in spite of damage",
+            counted(self.rows as usize, "row"),
+            counted(self.damaged, "video")
+        )?;
+        if self.without_video > 0 {
+            write!(f, "\n{} of videos that are gone", counted(self.without_video, "feature file"))?;
+        }
+        let time = |seconds: f64| HumanDuration(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+        if let (Some(videos), Some(rows), Some(left)) =
+            (self.videos_per_second, self.rows_per_second, self.seconds_left)
+        {
+            write!(
+                f,
+                "\nrate: {:.0} videos an hour, {rows:.1} rows a second; time left: {}",
+                videos * 3600.0,
+                time(left)
+            )?;
+        }
+        if let Some(idle) = self.seconds_since_last_record {
+            write!(f, "\nlast record: {} ago", time(idle))?;
+        }
+        for (cause, count) in &self.failures_by_cause {
+            write!(f, "\n{count} failed: {cause}")?;
+            for video in self.failures.iter().filter(|video| video.failure.cause == *cause).take(EXAMPLES) {
+                write!(f, "\n  {}: {}", video.id, video.failure.detail)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,32 @@
+//! Builds video-text datasets: S3D features, deduplicated captions and MMPT's shards.
+//!
+//! Data flows one way. [`plan`] finds the videos, and [`extract`] has a [`worker`] process take them
+//! through [`video`] and [`model`]. [`captions`] are read and deduplicated, [`pack`] makes lists and
+//! shards of both, and [`build`] runs it all.
+//!
+//! ```no_run
+//! let mut options = reelpack::build::Options::default();
+//! options.captions = Some("raw_caption.json".into());
+//! let summary = reelpack::build::build(&["videos".into()], "dataset".as_ref(), &options)?;
+//! println!("{summary}");
+//! # Ok::<(), reelpack::Error>(())
+//! ```
+
+pub mod build;
+pub mod captions;
+mod download;
+mod error;
+pub mod extract;
+mod files;
+pub mod model;
+pub mod pack;
+pub mod plan;
+pub mod progress;
+pub mod stop;
+pub mod video;
+pub mod worker;
+
+pub use error::{Error, Result};
+
+/// The libtorch that `tch` binds. The set-up script reads it from here too.
+pub const LIBTORCH_VERSION: &str = "2.11";

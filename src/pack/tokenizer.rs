@@ -1,0 +1,114 @@
+//! Loads a tokenizer, and turns a cue into rows of at most [`CUE_TOKENS`] ids.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use reelpack_dataset::layout::CUE_TOKENS;
+use tokenizers::{EncodeOptions, Token};
+
+use crate::{Error, Result, download, files};
+
+const FILE_NAME: &str = "tokenizer.json";
+/// Where MMPT cuts a text before it tokenizes.
+const MMPT_CHARACTERS: usize = 96;
+
+pub struct Tokenizer {
+    inner: tokenizers::Tokenizer,
+    options: EncodeOptions,
+    pub path: PathBuf,
+    /// The last part of a Hub name, or the name of a file's folder.
+    pub name: String,
+    pub sha256: String,
+}
+
+impl Tokenizer {
+    /// `source` is a `tokenizer.json`, a folder that has one, or a name on the Hugging Face Hub.
+    pub fn load(source: &str) -> Result<Self> {
+        let parse = |path: &Path| {
+            let text = reelpack_dataset::read_text(path)?;
+            tokenizers::from_str(&text).map_err(|error| {
+                Error::invalid(path, format!("is not a {FILE_NAME} of the tokenizers library ({error}); give one"))
+            })
+        };
+        let local = Path::new(source);
+        let (path, name) = if local.exists() || local.is_absolute() || source.ends_with(".json") {
+            let path = if local.is_dir() { local.join(FILE_NAME) } else { local.to_owned() };
+            let folder =
+                path.parent().map(|folder| Path::new(".").join(folder)).and_then(|folder| folder.canonicalize().ok());
+            let name = folder
+                .as_ref()
+                .and_then(|folder| folder.file_name())
+                .map_or("tokenizer".into(), |name| name.display().to_string());
+            (path, name)
+        } else {
+            let path =
+                download::hub_file(source, FILE_NAME, |path| parse(path).map(drop)).map_err(|error| match error {
+                    Error::Unavailable(cause) => Error::Unavailable(format!(
+                        "no tokenizer: {cause}; check the name, or give a {FILE_NAME} with --tokenizer"
+                    )),
+                    other => other,
+                })?;
+            (path, source.rsplit('/').next().unwrap_or(source).to_owned())
+        };
+        let options = EncodeOptions::no_specials().without_padding().without_truncation();
+        Ok(Self { inner: parse(&path)?, options, sha256: files::sha256(&path)?, path, name })
+    }
+
+    fn encode(&self, text: &str, tokens: &mut Vec<Token>) -> Result<()> {
+        tokens.clear();
+        let encoded = self.inner.encode_into(text, &self.options, tokens);
+        encoded.map_err(|error| {
+            Error::invalid(&self.path, format!("cannot encode {text:?} ({error}); use another tokenizer"))
+        })
+    }
+
+    /// Fills `tokens` as MMPT does, and tells whether that lost any of the text.
+    pub fn encode_truncated(&self, text: &str, tokens: &mut Vec<Token>) -> Result<bool> {
+        let end = text.char_indices().nth(MMPT_CHARACTERS).map_or(text.len(), |(at, _)| at);
+        self.encode(&text[..end], tokens)?;
+        let lost = end < text.len() || tokens.len() > CUE_TOKENS;
+        tokens.truncate(CUE_TOKENS);
+        Ok(lost)
+    }
+
+    /// Fills `tokens` with all of the text, and `rows` with their division between words where it can.
+    pub fn encode_whole(&self, text: &str, tokens: &mut Vec<Token>, rows: &mut Vec<Range<usize>>) -> Result<()> {
+        self.encode(text, tokens)?;
+        rows.clear();
+        let mut start = 0;
+        if tokens.len() > CUE_TOKENS {
+            let word_ends = self.word_ends(text)?;
+            while tokens.len() - start > CUE_TOKENS {
+                let fitting = &word_ends[..word_ends.partition_point(|&end| end <= start + CUE_TOKENS)];
+                let end = fitting.last().copied().filter(|&end| end > start).unwrap_or_else(|| {
+                    // One long word, as in Chinese: at least keep WordPiece's pieces together.
+                    let starts_word = |&at: &usize| {
+                        self.inner.id_to_token(tokens[at].into()).is_none_or(|piece| !piece.starts_with("##"))
+                    };
+                    (start + 1..=start + CUE_TOKENS).rev().find(starts_word).unwrap_or(start + CUE_TOKENS)
+                });
+                rows.push(start..end);
+                start = end;
+            }
+        }
+        rows.push(start..tokens.len());
+        Ok(())
+    }
+
+    /// The count of tokens up to the end of each word.
+    fn word_ends(&self, text: &str) -> Result<Vec<usize>> {
+        // A word keeps the space before it, which some tokenizers make part of its first token.
+        let cuts: Vec<usize> = [0]
+            .into_iter()
+            .chain(text.match_indices(char::is_whitespace).map(|(at, _)| at))
+            .chain([text.len()])
+            .collect();
+        let (mut tokens, mut total) = (Vec::new(), 0);
+        let count = |word: &[usize]| {
+            self.encode(&text[word[0]..word[1]], &mut tokens)?;
+            total += tokens.len();
+            Ok(total)
+        };
+        cuts.windows(2).map(count).collect()
+    }
+}

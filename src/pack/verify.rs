@@ -1,0 +1,215 @@
+//! Checks a dataset whole, in one pass over its bytes, and names the file and video at fault.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+use reelpack_dataset::layout::{CUE_TOKENS, PADDING, ShardName, Shards, Split};
+use reelpack_dataset::npy::{Dtype, RowType};
+use reelpack_dataset::sharded::ShardedTensor;
+use reelpack_dataset::{Checksum, list};
+use serde::Deserialize;
+
+use crate::files::{self, Stamp};
+use crate::progress::{Progress, counted};
+use crate::{Error, Result, stop};
+
+#[derive(Debug, Default)]
+pub struct Report {
+    pub videos: usize,
+    /// Files that were compared with a checksum in the manifest.
+    pub checksums: usize,
+    pub faults: Vec<String>,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.faults.iter().try_for_each(|fault| writeln!(f, "{fault}"))?;
+        let verdict = if self.faults.is_empty() { "ok".into() } else { counted(self.faults.len(), "fault") };
+        write!(f, "{verdict}: {}, {}", counted(self.videos, "video"), counted(self.checksums, "checksum"))
+    }
+}
+
+/// `folder` is the `--out` of a build, or a folder of shards, which may be MMPT's.
+pub fn verify(folder: &Path) -> Result<Report> {
+    #[derive(Default, Deserialize)]
+    struct Manifest {
+        #[serde(default)]
+        files: BTreeMap<PathBuf, Checksum>,
+    }
+    let manifest: Manifest = files::read_json(&folder.join("manifest.json"))?.unwrap_or_default();
+    let shard_folder = Some(folder.join("shards")).filter(|inner| inner.is_dir()).unwrap_or(folder.to_owned());
+    let shards = Shards(&shard_folder);
+    if manifest.files.is_empty() && !Split::BOTH.iter().any(|&split| shards.meta(split).exists()) {
+        return Err(Error::invalid(folder, "has no shards; give the --out of `reelpack build` or `reelpack shard`"));
+    }
+    let checksums: HashMap<_, _> =
+        manifest.files.into_iter().map(|(name, checksum)| (folder.join(name), checksum)).collect();
+    let names: Vec<String> = files::names_in(shards.0)?.collect::<Result<_>>()?;
+    let progress = Progress::bytes(
+        "verify",
+        names.iter().filter_map(|name| Stamp::of(&shards.0.join(name)).ok()).map(|stamp| stamp.bytes).sum(),
+    );
+    let mut report = Report { checksums: checksums.len(), ..Report::default() };
+    let check = Check { shards, unchecked: Mutex::new(checksums), faults: Mutex::default(), progress };
+
+    let tables = Split::BOTH.map(|split| check.attempt(shards.read_meta(split)).unwrap_or_default());
+    report.videos = check.ids(folder, &tables);
+    let mut prefixes = BTreeSet::new();
+    for (name, parsed) in names.iter().filter_map(|name| Some((name, ShardName::parse(name)?))) {
+        prefixes.extend(parsed.prefix);
+        if parsed.shard >= tables[parsed.split as usize].len() {
+            check.fault(&shards.0.join(name), "belongs to no shard in the meta file");
+        }
+    }
+    let places = Split::BOTH
+        .into_iter()
+        .zip(&tables)
+        .flat_map(|(split, table)| table.iter().enumerate().map(move |(number, ids)| (split, number, ids)));
+    let feature_types: Vec<_> = places
+        .collect::<Vec<_>>()
+        .into_par_iter()
+        .with_max_len(1)
+        .filter_map(|(split, number, ids)| check.shard(split, number, ids, &prefixes))
+        .collect();
+    for (path, row_type) in feature_types.iter().filter(|(_, row_type)| *row_type != feature_types[0].1) {
+        check.fault(path, format_args!("holds {row_type}, and the first shard {}", feature_types[0].1));
+    }
+    let rest: Vec<PathBuf> = check.unchecked.lock().expect("no holder panics").keys().cloned().collect();
+    rest.par_iter().for_each(|path| check.read(path, |_, _| ()));
+    stop::check()?;
+    report.faults = check.faults.into_inner().expect("no holder panics").into_iter().collect();
+    Ok(report)
+}
+
+struct Check<'a> {
+    shards: Shards<'a>,
+    unchecked: Mutex<HashMap<PathBuf, Checksum>>,
+    faults: Mutex<BTreeSet<String>>,
+    progress: Progress,
+}
+
+impl Check<'_> {
+    fn fault(&self, path: &Path, problem: impl fmt::Display) {
+        self.attempt::<()>(Err(reelpack_dataset::Error::invalid(
+            path,
+            format!("{problem}; delete it and build again"),
+        )));
+    }
+
+    fn attempt<T>(&self, result: reelpack_dataset::Result<T>) -> Option<T> {
+        result.map_err(|error| self.faults.lock().expect("no holder panics").insert(error.to_string())).ok()
+    }
+
+    /// Compares the lists with the tables, and returns the number of videos.
+    fn ids(&self, folder: &Path, tables: &[Vec<Vec<String>>; 2]) -> usize {
+        let mut sides = HashMap::new();
+        for (split, table) in Split::BOTH.into_iter().zip(tables) {
+            let sharded: Vec<&String> = table.iter().flatten().collect();
+            let listed =
+                Some(split.list(folder)).filter(|path| path.exists()).and_then(|path| self.attempt(list::read(&path)));
+            for id in &sharded {
+                if let Some(other) = sides.insert(id.to_string(), split) {
+                    let problem = if other == split { "twice" } else { "in both train and val" };
+                    self.fault(&self.shards.meta(split), format_args!("has the video {id:?} {problem}"));
+                }
+            }
+            let Some(listed) = listed else { continue };
+            let (listed, sharded): (BTreeSet<_>, BTreeSet<_>) =
+                (listed.iter().collect(), sharded.into_iter().collect());
+            for id in listed.symmetric_difference(&sharded).take(20) {
+                let problem = if listed.contains(id) { "is listed, but is not in" } else { "is not listed, but is in" };
+                self.fault(&split.list(folder), format_args!("the video {id:?} {problem} the {split} shards"));
+            }
+        }
+        sides.len()
+    }
+
+    /// Checks one shard's features and cues, and returns the features' file and type.
+    fn shard(
+        &self,
+        split: Split,
+        number: usize,
+        ids: &[String],
+        prefixes: &BTreeSet<&str>,
+    ) -> Option<(PathBuf, RowType)> {
+        stop::check().ok()?;
+        for prefix in prefixes {
+            let [times, tokens] = self.shards.cues(prefix, split, number).map(|path| self.tensor(&path, ids));
+            for (tensor, wanted) in
+                [(&times, RowType::new(Dtype::F32, &[2])), (&tokens, RowType::new(Dtype::I32, &[CUE_TOKENS]))]
+            {
+                if let Some(data) = tensor.as_ref().map(|tensor| &tensor.data).filter(|data| data.row_type != wanted) {
+                    self.fault(&data.path, format_args!("holds {}, not {wanted}", data.row_type));
+                }
+            }
+            if let Some((times, tokens)) = times.zip(tokens)
+                && let Some(item) = times.lengths().zip(tokens.lengths()).position(|(a, b)| a != b)
+            {
+                self.fault(
+                    &tokens.data.path,
+                    format_args!("the video {:?} has another number of cues here than of times", ids[item]),
+                );
+            }
+        }
+        self.tensor(&self.shards.features(split, number), ids).map(|tensor| (tensor.data.path, tensor.data.row_type))
+    }
+
+    fn tensor(&self, path: &Path, ids: &[String]) -> Option<ShardedTensor> {
+        let tensor = self.attempt(ShardedTensor::open(path))?;
+        let data = &tensor.data;
+        if tensor.lengths().len() != ids.len() {
+            self.fault(
+                &data.path,
+                format_args!("holds {} videos, and the meta file names {}", tensor.lengths().len(), ids.len()),
+            );
+            return None;
+        }
+        if let Some(item) = tensor.lengths().position(|rows| rows == 0) {
+            self.fault(&data.path, format_args!("the video {:?} has no rows", ids[item]));
+        }
+        let mut bad_items = BTreeSet::new();
+        self.read(&data.path, |offset, piece| {
+            let header = (data.data_start.saturating_sub(offset) as usize).min(piece.len());
+            let found = first_bad_value(&piece[header..], data.row_type.dtype);
+            bad_items.extend(found.map(|at| tensor.item_at(offset + (header + at) as u64 - data.data_start)));
+        });
+        for item in bad_items {
+            self.fault(
+                &data.path,
+                format_args!("the video {:?} has a value that is not finite, or no token id", ids[item]),
+            );
+        }
+        Some(tensor)
+    }
+
+    /// Reads a file through, and compares it with its checksum if the manifest has one.
+    fn read(&self, path: &Path, mut inspect: impl FnMut(u64, &[u8])) {
+        let expected = self.unchecked.lock().expect("no holder panics").remove(path);
+        let found = self.attempt(Checksum::of_file(path, |offset, piece| {
+            inspect(offset, piece);
+            self.progress.advance(piece.len() as u64);
+        }));
+        if expected.zip(found).is_some_and(|(expected, found)| expected != found) {
+            self.fault(path, "does not match its checksum in manifest.json");
+        }
+    }
+}
+
+/// The offset of the first NaN, infinity or negative id.
+fn first_bad_value(bytes: &[u8], dtype: Dtype) -> Option<usize> {
+    fn find<const N: usize>(bytes: &[u8], is_bad: impl Fn([u8; N]) -> bool) -> Option<usize> {
+        let values = bytes.as_chunks().0;
+        // Without an early exit, the common case vectorises.
+        let any = values.iter().fold(false, |any, &value| any | is_bad(value));
+        any.then(|| values.iter().position(|&value| is_bad(value)).expect("one was seen") * N)
+    }
+    match dtype {
+        Dtype::F16 => find(bytes, |value| u16::from_le_bytes(value) & 0x7c00 == 0x7c00),
+        Dtype::F32 => find(bytes, |value| !f32::from_le_bytes(value).is_finite()),
+        Dtype::I32 => find(bytes, |value| i32::from_le_bytes(value) < PADDING),
+        Dtype::I16 | Dtype::I64 => None,
+    }
+}

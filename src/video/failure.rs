@@ -1,0 +1,72 @@
+//! Why a video has no features.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    BadName,
+    IdClash,
+    Unreadable,
+    Empty,
+    WebPage,
+    Playlist,
+    NotVideo,
+    NoIndex,
+    NoVideoTrack,
+    UnknownCodec,
+    Undecodable,
+    Truncated,
+    TooLarge,
+    TooLong,
+    Crashed,
+    Stalled,
+    NotFinite,
+}
+
+impl Cause {
+    /// A short name, and what to do about it.
+    fn texts(self) -> (&'static str, &'static str) {
+        const AGAIN: &str = "download it again, or remove it";
+        const RETRY: &str = "re-encode or remove it, or try again with --retry-failed";
+        match self {
+            Self::BadName => ("unusable name", "rename it"),
+            Self::IdClash => ("id clash", "rename or remove all but one"),
+            Self::Unreadable => ("unreadable", "check the path and its permissions"),
+            Self::Empty => ("empty file", AGAIN),
+            Self::WebPage => ("web page", AGAIN),
+            Self::Playlist => ("playlist", "give the video files themselves"),
+            Self::NotVideo => ("not a video", AGAIN),
+            Self::NoIndex => ("no index", AGAIN),
+            Self::NoVideoTrack => ("no video track", "download it with its picture, or remove it"),
+            Self::UnknownCodec => ("unknown codec", "re-encode it, or build against an FFmpeg that has the codec"),
+            Self::Undecodable => ("undecodable", AGAIN),
+            Self::Truncated => ("truncated", "download it again, or keep what is there with --keep-truncated"),
+            Self::TooLarge => ("picture too large", "scale it down"),
+            Self::TooLong => ("too long", "cut it into parts"),
+            Self::Crashed => ("crashed", RETRY),
+            Self::Stalled => ("stalled", RETRY),
+            Self::NotFinite => ("features not finite", "check the weights, then run with --retry-failed"),
+        }
+    }
+
+    pub fn because(self, detail: impl fmt::Display) -> Failure {
+        Failure { cause: self, detail: detail.to_string() }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.texts().0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{cause}: {detail}; {}", cause.texts().1)]
+pub struct Failure {
+    pub cause: Cause,
+    pub detail: String,
+}

@@ -1,0 +1,125 @@
+//! Fills batches with clips of any videos, for executors that each have a thread of their own.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
+
+use super::protocol::Event;
+use super::{EmbedError, Executor, Place};
+
+/// How long a batch waits for each further clip. If none comes, the device would only stand idle.
+const PATIENCE: Duration = Duration::from_millis(25);
+
+type Clip = (Place, Vec<u8>);
+
+pub struct Queue {
+    sender: Sender<Clip>,
+    /// Locked while a batch fills, so that executors take turns instead of each getting half.
+    receiver: Mutex<Receiver<Clip>>,
+    spare_buffers: (Sender<Vec<u8>>, Receiver<Vec<u8>>),
+}
+
+impl Queue {
+    pub fn new(capacity: usize) -> Self {
+        let (sender, receiver) = bounded(capacity);
+        Self { sender, receiver: Mutex::new(receiver), spare_buffers: unbounded() }
+    }
+
+    /// Takes the clip, waiting for room, and leaves a used buffer or an empty one in its place.
+    pub fn push(&self, place: Place, clip: &mut Vec<u8>) {
+        self.sender.send((place, std::mem::take(clip))).expect("we hold the receiver");
+        *clip = self.spare_buffers.1.try_recv().unwrap_or_default();
+    }
+
+    /// Feeds `executor` for as long as the process lives.
+    pub fn serve(&self, executor: &mut dyn Executor, report: &impl Fn(Event)) {
+        loop {
+            let batch = self.fill(executor.batch_size());
+            embed(executor, &batch, report);
+            for (_, buffer) in batch {
+                self.spare_buffers.0.send(buffer).expect("we hold the receiver");
+            }
+        }
+    }
+
+    fn fill(&self, size: usize) -> Vec<Clip> {
+        let receiver = self.receiver.lock().expect("a panic ends the process");
+        let further = std::iter::from_fn(|| receiver.recv_timeout(PATIENCE).ok());
+        receiver.recv().into_iter().chain(further).take(size).collect()
+    }
+}
+
+/// Reports a row for every clip. When the device's memory runs out, it goes on with smaller batches.
+pub fn embed(executor: &mut dyn Executor, mut clips: &[(Place, impl AsRef<[u8]>)], report: &impl Fn(Event)) {
+    while !clips.is_empty() {
+        let (batch, rest) = clips.split_at(clips.len().min(executor.batch_size()));
+        let began = Instant::now();
+        match executor.embed(&batch.iter().map(|(_, clip)| clip.as_ref()).collect::<Vec<_>>()) {
+            Ok(rows) => {
+                let network_seconds = began.elapsed().as_secs_f64() / batch.len() as f64;
+                for (&(Place { ticket, first, count }, _), values) in batch.iter().zip(rows) {
+                    report(Event::Rows { ticket, first, count, values, network_seconds });
+                }
+                clips = rest;
+            }
+            Err(EmbedError::OutOfMemory) if executor.shrink() => {
+                report(Event::Note(format!(
+                    "out of memory on the device; going on with batches of {}",
+                    executor.batch_size()
+                )));
+            }
+            Err(error) => return report(Event::Fatal(error.to_string())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A device with room for `room` clips, whose row is the clip's first byte.
+    struct SmallDevice {
+        room: usize,
+        batch_size: usize,
+    }
+
+    impl Executor for SmallDevice {
+        fn embed(&mut self, clips: &[&[u8]]) -> Result<Vec<Vec<f32>>, EmbedError> {
+            if self.batch_size > self.room {
+                return Err(EmbedError::OutOfMemory);
+            }
+            Ok(clips.iter().map(|clip| vec![clip[0].into()]).collect())
+        }
+
+        fn batch_size(&self) -> usize {
+            self.batch_size
+        }
+
+        fn shrink(&mut self) -> bool {
+            self.batch_size /= 2;
+            self.batch_size > 0
+        }
+    }
+
+    fn events(room: usize) -> Vec<Event> {
+        let clips: Vec<_> = (0..7).map(|i| (Place { ticket: 0, first: i, count: 1 }, [i as u8])).collect();
+        let events = Mutex::new(Vec::new());
+        embed(&mut SmallDevice { room, batch_size: 8 }, &clips, &|event| events.lock().unwrap().push(event));
+        events.into_inner().unwrap()
+    }
+
+    #[test]
+    fn running_out_of_memory_shrinks_the_batch_and_loses_no_row() {
+        let rows = events(3).into_iter().filter_map(|event| match event {
+            Event::Rows { first, values, .. } => Some((first, values[0])),
+            _ => None,
+        });
+        assert!(rows.eq((0..7).map(|i| (i, i as f32))));
+    }
+
+    #[test]
+    fn a_device_with_no_room_for_one_clip_is_a_clear_error() {
+        assert!(matches!(events(0).last(), Some(Event::Fatal(message)) if message.contains("out of memory")));
+    }
+}

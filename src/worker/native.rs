@@ -1,0 +1,67 @@
+//! Loads a model onto our own kernels, in the fastest arithmetic that its weights allow.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use reelpack_kernels::{Arithmetic, Isa};
+
+use super::protocol::{Engine, Precision, Setup};
+use super::{EmbedError, Executor, Loaded};
+use crate::model::native::{Compiled, Workspace};
+use crate::model::{Checkpoint, probe, s3d};
+use crate::video::Recipe;
+use crate::{Error, Result};
+
+/// Frames of the probe clip. Fewer frames average less error away, so a short clip is no easier.
+const PROBE_FRAMES: usize = 8;
+
+/// The fastest instruction set, or the one that `REELPACK_ISA` names.
+pub fn isa() -> Result<Isa> {
+    let available = Isa::available();
+    let Ok(wanted) = std::env::var("REELPACK_ISA") else { return Ok(available[0]) };
+    available.iter().copied().find(|isa| isa.name() == wanted).ok_or_else(|| {
+        let names: Vec<_> = available.iter().map(|isa| isa.name()).collect();
+        Error::Unavailable(format!("REELPACK_ISA is {wanted:?}, but this processor has only: {}", names.join(", ")))
+    })
+}
+
+pub fn load(setup: &Setup) -> Result<Loaded> {
+    let (isa, recipe) = (isa()?, setup.recipe);
+    let network = s3d::video_tower(&Checkpoint::open(Path::new(&setup.weights))?, setup.width == s3d::POOLED)?;
+    let compile = |arithmetic| Compiled::new(&network, &recipe, isa, arithmetic);
+    let (compiled, objection) = if setup.precision == Precision::Exact {
+        (compile(Arithmetic::F32), None)
+    } else {
+        let short = Recipe { window: recipe.window.min(PROBE_FRAMES), ..recipe };
+        let clip = probe::clip(&short);
+        let try_out = |arithmetic| {
+            let compiled = compile(arithmetic);
+            (compiled.embed(&clip, &mut Workspace::new(&short)), compiled)
+        };
+        let ((fast_row, fast), (exact_row, exact)) =
+            rayon::join(|| try_out(Arithmetic::I16), || try_out(Arithmetic::F32));
+        let objection = probe::objection("int16", &fast_row, &exact_row);
+        (if objection.is_some() { exact } else { fast }, objection)
+    };
+    let is_exact = setup.precision == Precision::Exact || objection.is_some();
+    let description = format!("native {} {}", isa.name(), if is_exact { "f32" } else { "int16" });
+    let compiled = Arc::new(compiled);
+    let executor =
+        |_| Box::new(Native { compiled: compiled.clone(), workspace: Workspace::new(&recipe) }) as Box<dyn Executor>;
+    Ok(Loaded {
+        engine: Engine { description, is_exact, notes: objection.into_iter().collect(), ..Engine::default() },
+        executors: (0..setup.threads).map(executor).collect(),
+        batched: false,
+    })
+}
+
+struct Native {
+    compiled: Arc<Compiled>,
+    workspace: Workspace,
+}
+
+impl Executor for Native {
+    fn embed(&mut self, clips: &[&[u8]]) -> Result<Vec<Vec<f32>>, EmbedError> {
+        Ok(clips.iter().map(|clip| self.compiled.embed(clip, &mut self.workspace)).collect())
+    }
+}
