@@ -1,0 +1,77 @@
+"""Fixtures. The tests drive the real binary, and read what it writes with numpy and pickle."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import s3d
+import samples
+import torch
+from support import ROOT, reelpack
+
+torch.set_grad_enabled(False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keeps the tests away from the user's cache, and from the weights' real home."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["REELPACK_WEIGHTS_URL"] = "not a URL"
+
+
+@pytest.fixture(scope="session")
+def sample_set(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("samples")
+    samples.write(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def videos(sample_set):
+    return sample_set / "videos"
+
+
+@pytest.fixture(scope="session")
+def weights(tmp_path_factory, videos):
+    """Untrained stand-in weights, in the legacy format of the published ones."""
+    path = tmp_path_factory.mktemp("weights") / "stand_in.pth"
+    s3d.write_weights(path, 0, videos / "fractal.mp4", videos / "cells.webm", videos / "card.mkv")
+    return path
+
+
+@pytest.fixture(scope="session")
+def reference_features(tmp_path_factory, weights, videos):
+    """What the PyTorch reference makes of the sample videos."""
+    folder = tmp_path_factory.mktemp("reference")
+    s3d.extract(weights, folder, *videos.iterdir())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def awkward(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("awkward")
+    subprocess.run([ROOT / "tests/cases/make_videos.sh", folder], check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def bert(own_cache):
+    """BERT's real tokenizer.json, fetched by the product."""
+    return Path(reelpack("fetch", "--only", "tokenizer").stdout.split(": ", 1)[1].strip())
+
+
+@pytest.fixture(scope="session")
+def dataset(tmp_path_factory, sample_set, weights, bert):
+    """A finished build of the samples. Copy it before changing it."""
+    out = tmp_path_factory.mktemp("built") / "dataset"
+    inputs = ["--videos", sample_set / "videos", "--captions", sample_set / "raw_caption.json"]
+    reelpack("build", *inputs, "--out", out, "--weights", weights, "--shard-size", 2)
+    return out
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "REELPACK_REAL_DATA" not in os.environ:
+        pytest.skip("REELPACK_REAL_DATA is not set")
+    return Path(os.environ["REELPACK_REAL_DATA"])
