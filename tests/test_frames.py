@@ -72,6 +72,26 @@ def test_random_sizes_rates_and_codecs_match_the_reference(tmp_path, seed):
     assert_same(frames(video), s3d.decode(video))
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(("rate", "extension"), [("60", "mp4"), ("60000/1001", "mkv"), ("50", "mp4"), ("120", "flv")])
+def test_skipping_dropped_pictures_changes_no_frame(tmp_path, rate, extension, threads):
+    video, cut = tmp_path / f"video.{extension}", tmp_path / "edit_list.mp4"
+    ffmpeg(
+        "-f",
+        "lavfi",
+        "-i",
+        f"testsrc2=size=64x48:rate={rate}:duration=2",
+        "-c:v",
+        "libx264",
+        "-x264-params",
+        "b-adapt=0:bframes=4",
+        video,
+    )
+    ffmpeg("-ss", "0.43", "-i", video, "-t", "1.1", "-c", "copy", cut)
+    for path in video, cut:
+        assert_same(frames(path, threads), s3d.decode(path))
+
+
 @pytest.mark.parametrize("name", ["gap.mp4", "edit_list.mp4", "long_audio.mp4", "late_video.mkv", "frames_31.mp4"])
 def test_awkward_timing_matches_the_reference(awkward, name):
     assert_same(frames(awkward / name), s3d.decode(awkward / name))

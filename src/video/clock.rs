@@ -13,6 +13,21 @@ use super::{Failure, ffi};
 const JUMP_FORWARD: f64 = 10.0;
 const JUMP_BACK: f64 = 0.1;
 
+#[derive(Clone, Copy)]
+pub struct Grid {
+    tick: Rational,
+    frame_period: Rational,
+    origin: i64,
+}
+
+impl Grid {
+    /// Whether two timestamps fall on one output frame, which shows only the later picture.
+    pub fn same_frame(self, a: i64, b: i64) -> bool {
+        let [a, b] = [a, b].map(|time| time.saturating_sub(self.origin).max(0).rescale(self.tick, self.frame_period));
+        a == b
+    }
+}
+
 /// Times are in ticks of the track's time base.
 pub struct Clock {
     tick: Rational,
@@ -45,6 +60,17 @@ impl Clock {
             latest: (0, 0),
             frames: 0,
         }
+    }
+
+    /// The output's frames in the track's own time, if pictures come faster than those and the
+    /// clock cannot jump.
+    pub fn grid(&self) -> Option<Grid> {
+        let drops_pictures = self.to_seconds(self.usual_duration) < 0.9 * f64::from(self.frame_period);
+        (drops_pictures && !self.allows_jumps).then_some(Grid {
+            tick: self.tick,
+            frame_period: self.frame_period,
+            origin: self.origin,
+        })
     }
 
     /// Notes the first picture.

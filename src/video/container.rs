@@ -30,7 +30,7 @@ pub struct Container {
 
 impl Container {
     pub fn open(path: &Path) -> Result<Self, Failure> {
-        let mut input = open_input(path)?;
+        let input = open_input(path)?;
         let is_picture = |stream: &Stream| {
             stream.parameters().medium() == media::Type::Video
                 && !stream.disposition().contains(Disposition::ATTACHED_PIC)

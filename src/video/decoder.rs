@@ -1,16 +1,23 @@
 //! Decodes a track picture by picture, counts the damage, and tells a cut file from a whole one.
 
-use ffmpeg_next::frame::Video as Frame;
-use ffmpeg_next::{Error, error::EAGAIN};
+use std::collections::VecDeque;
 
+use ffmpeg_next::codec::Id;
+use ffmpeg_next::frame::Video as Frame;
+use ffmpeg_next::{Discard, Error, Packet, error::EAGAIN};
+
+use super::clock::Grid;
 use super::container::Container;
-use super::ffi::CountingDecoder;
+use super::ffi::{self, CountingDecoder};
 use super::{Cause, Failure, MAX_PIXELS};
 
 /// Seconds by which a damaged track may fall short of its stated length and still count as whole.
 const SLACK: f64 = 0.25;
 /// The same where nothing else is wrong, since lengths are stated loosely.
 const SILENT_SLACK: f64 = 1.0;
+
+/// More packets than H.264 ever reorders.
+const LOOKAHEAD: usize = 17;
 
 pub struct Decoder {
     container: Container,
@@ -19,10 +26,17 @@ pub struct Decoder {
     /// Errors that the codec returned or flagged; those that it logged are counted apart.
     failures: u32,
     drained: bool,
+    /// Set if pictures that nothing needs may go undecoded.
+    grid: Option<Grid>,
+    /// Packets that have been read ahead, to see which pictures are dropped.
+    ahead: VecDeque<Packet>,
+    /// The times of the latest packets before those.
+    behind: VecDeque<i64>,
+    read_to_end: bool,
 }
 
 impl Decoder {
-    pub fn open(container: Container, threads: usize) -> Result<Self, Failure> {
+    pub fn open(container: Container, threads: usize, grid: Option<Grid>) -> Result<Self, Failure> {
         let stream = container.stream();
         let codec = stream.parameters().id().name();
         // Codecs pad a picture before they check its size.
@@ -33,7 +47,19 @@ impl Decoder {
                 }
                 _ => Cause::Undecodable.because(format_args!("the {codec} decoder refuses it ({error})")),
             })?;
-        Ok(Self { container, decoder, threaded: threads > 1, failures: 0, drained: false })
+        // Only in H.264 does a picture that is marked as no reference never serve as one.
+        let grid = grid.filter(|_| stream.parameters().id() == Id::H264 && ffi::is_progressive(&stream));
+        Ok(Self {
+            grid,
+            ahead: VecDeque::new(),
+            behind: VecDeque::new(),
+            read_to_end: false,
+            container,
+            decoder,
+            threaded: threads > 1,
+            failures: 0,
+            drained: false,
+        })
     }
 
     pub fn container(&self) -> &Container {
@@ -42,10 +68,9 @@ impl Decoder {
 
     /// Puts the next picture into `frame`, or returns `false` after the last.
     pub fn next(&mut self, frame: &mut Frame) -> Result<bool, Failure> {
-        let codec = &mut self.decoder.codec;
         let mut failures_while_draining = 0;
         loop {
-            match codec.receive_frame(frame) {
+            match self.decoder.codec.receive_frame(frame) {
                 Ok(()) => {
                     self.failures += u32::from(frame.is_corrupt() || frame.has_decode_errors());
                     return Ok(true);
@@ -62,14 +87,33 @@ impl Decoder {
                 }
                 continue;
             }
-            let packet = self.container.next()?;
+            let packet = self.next_packet()?;
             self.drained = packet.is_none();
             let sent = match &packet {
-                Some(packet) => codec.send_packet(packet),
-                None => codec.send_eof(),
+                Some(packet) => self.decoder.codec.send_packet(packet),
+                None => self.decoder.codec.send_eof(),
             };
             self.failures += u32::from(sent.is_err());
         }
+    }
+
+    /// Also tells the codec whether it may skip the packet: it may if a later picture falls on the
+    /// same output frame.
+    fn next_packet(&mut self) -> Result<Option<Packet>, Failure> {
+        let Some(grid) = self.grid else { return self.container.next() };
+        while !self.read_to_end && self.ahead.len() < LOOKAHEAD {
+            let packet = self.container.next()?;
+            self.read_to_end = packet.is_none();
+            self.ahead.extend(packet);
+        }
+        let packet = self.ahead.pop_front();
+        let time = packet.as_ref().and_then(Packet::pts);
+        let mut others = self.ahead.iter().filter_map(ffi::shown_at).chain(self.behind.iter().copied());
+        let is_dropped = time.is_some_and(|time| others.any(|other| other > time && grid.same_frame(other, time)));
+        self.decoder.codec.skip_frame(if is_dropped { Discard::NonReference } else { Discard::Default });
+        self.behind.truncate(LOOKAHEAD);
+        packet.iter().filter_map(ffi::shown_at).for_each(|time| self.behind.push_front(time));
+        Ok(packet)
     }
 
     fn codec_errors(&self) -> u32 {

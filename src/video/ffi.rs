@@ -122,15 +122,28 @@ pub fn use_one_thread(graph: &mut filter::Graph) {
     unsafe { (*graph.as_mut_ptr()).nb_threads = 1 }
 }
 
-/// Lets go of a frame's picture.
-pub fn release(frame: &mut ffmpeg_next::Frame) {
-    // SAFETY: the frame is valid, and borrowed exclusively.
-    unsafe { ffi::av_frame_unref(frame.as_mut_ptr()) }
-}
-
 /// Whether the file system, as opposed to the file's content, made a read fail.
 pub fn has_read_error(input: &Input) -> bool {
     // SAFETY: a context that was opened on a stream has `pb`.
     let error = unsafe { (*(*input.as_ptr()).pb).error };
     error < 0 && error != ffi::AVERROR_EOF
+}
+
+/// swscale's factors, with 16 bits of fraction: V into red, U into blue, U and V out of green.
+pub fn colour_matrix(space: ffmpeg_next::color::Space) -> [i32; 4] {
+    // SAFETY: for any argument, it returns a static table of four.
+    unsafe { ffi::sws_getCoefficients(ffi::AVColorSpace::from(space) as c_int).cast::<[i32; 4]>().read() }
+}
+
+/// Whether the stream is known to hold whole frames, never single fields.
+pub fn is_progressive(stream: &Stream) -> bool {
+    // SAFETY: a stream has parameters.
+    unsafe { (*(*stream.as_ptr()).codecpar).field_order == ffi::AVFieldOrder::AV_FIELD_PROGRESSIVE }
+}
+
+/// The packet's timestamp, unless an edit list hides its picture.
+pub fn shown_at(packet: &ffmpeg_next::Packet) -> Option<i64> {
+    // SAFETY: reads a field of a live packet.
+    let flags = unsafe { (*codec::packet::Ref::as_ptr(packet)).flags };
+    packet.pts().filter(|_| flags & ffi::AV_PKT_FLAG_DISCARD == 0)
 }

@@ -9,7 +9,9 @@ mod decoder;
 mod failure;
 #[allow(unsafe_code)]
 mod ffi;
+mod orientation;
 mod picture;
+mod shortcut;
 
 use std::path::Path;
 
@@ -97,6 +99,8 @@ pub struct ClipReader {
     /// The picture that is on screen, and the output frames that it has yet to fill.
     shown: Frame,
     repeats: usize,
+    /// Its scaled square, if it goes on into the next clip.
+    carried: Vec<u8>,
     /// The picture that replaces it; `None` after the last.
     upcoming: Option<Frame>,
     frames: usize,
@@ -109,7 +113,7 @@ impl ClipReader {
         let container = Container::open(path)?;
         let mut clock = Clock::new(&container, recipe.fps);
         let painter = Painter::new(&container, recipe);
-        let mut decoder = Decoder::open(container, codec_threads)?;
+        let mut decoder = Decoder::open(container, codec_threads, clock.grid())?;
         let mut first = Frame::empty();
         if !decoder.next(&mut first)? {
             return Err(Cause::Undecodable.because("not one picture of its video track could be decoded"));
@@ -122,6 +126,7 @@ impl ClipReader {
             painter,
             shown: Frame::empty(),
             repeats: 0,
+            carried: Vec::new(),
             upcoming: Some(first),
             frames: 0,
         })
@@ -145,7 +150,12 @@ impl ClipReader {
         while filled < window && self.advance()? {
             let count = self.repeats.min(window - filled);
             let (start, end) = (filled * frame_bytes, (filled + count) * frame_bytes);
-            self.painter.paint(&mut self.shown, &mut clip[start..start + frame_bytes])?;
+            let square = &mut clip[start..start + frame_bytes];
+            if self.carried.is_empty() {
+                self.painter.paint(&mut self.shown, square)?;
+            } else {
+                square.copy_from_slice(&self.carried);
+            }
             for copy in (start..end).step_by(frame_bytes).skip(1) {
                 clip.copy_within(start..start + frame_bytes, copy);
             }
@@ -153,6 +163,10 @@ impl ClipReader {
                 clips = self.repeats / window;
             }
             self.repeats -= count * clips;
+            self.carried.clear();
+            if self.repeats > 0 {
+                self.carried.extend_from_slice(&clip[start..start + frame_bytes]);
+            }
             filled += count;
         }
         if filled == 0 {

@@ -1,45 +1,18 @@
 //! Turns a decoded picture into the recipe's square of RGB, as a player would show it.
 
+use std::sync::Mutex;
+
 use ffmpeg_next::format::Pixel;
 use ffmpeg_next::frame::{self, Video as Frame};
-use ffmpeg_next::{Error, Rational, codec::packet, ffi::AVPixelFormat, filter};
+use ffmpeg_next::{Error, Rational, chroma, codec::packet, color, ffi::AVPixelFormat, filter};
 
 use super::container::Container;
+use super::orientation::Orientation;
+use super::shortcut::Shortcut;
 use super::{Cause, Failure, Recipe, ffi};
 
 /// The most that one side of a displayed picture may exceed the other by.
 const MAX_ASPECT: u64 = 64;
-
-/// The turns and flips of a display matrix, to the nearest right angle.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Orientation {
-    transposed: bool,
-    /// After transposing.
-    mirrored: bool,
-    upside_down: bool,
-}
-
-impl Orientation {
-    fn from_matrix(bytes: &[u8]) -> Option<Self> {
-        let [a, b, _, c, d, ..]: [i32; 9] = bytemuck::try_pod_read_unaligned(bytes).ok()?;
-        let transposed = b.unsigned_abs() > a.unsigned_abs();
-        let (across, down) = if transposed { (c, b) } else { (a, d) };
-        Some(Self { transposed, mirrored: across < 0, upside_down: down < 0 })
-    }
-
-    fn filters(self) -> &'static str {
-        match (self.transposed, self.mirrored, self.upside_down) {
-            (false, false, false) => "",
-            (false, true, false) => "hflip,",
-            (false, false, true) => "vflip,",
-            (false, true, true) => "hflip,vflip,",
-            (true, false, false) => "transpose=cclock_flip,",
-            (true, true, false) => "transpose=clock,",
-            (true, false, true) => "transpose=cclock,",
-            (true, true, true) => "transpose=clock_flip,",
-        }
-    }
-}
 
 /// Everything about a picture that decides how it is scaled. It may change within a video.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +20,7 @@ struct Geometry {
     width: u32,
     height: u32,
     format: Pixel,
+    colours: (color::Space, color::Range, chroma::Location),
     pixel_aspect: Rational,
     orientation: Orientation,
 }
@@ -72,9 +46,13 @@ pub struct Painter {
     recipe: Recipe,
     track_aspect: Rational,
     orientation: Orientation,
-    graph: Option<(Geometry, filter::Graph)>,
-    scaled: Frame,
+    method: Option<(Geometry, Method)>,
     reshaped: bool,
+}
+
+enum Method {
+    Library(filter::Graph),
+    Shortcut(Box<Shortcut>),
 }
 
 impl Painter {
@@ -82,60 +60,105 @@ impl Painter {
         let stream = container.stream();
         let matrix = stream.side_data().find(|data| data.kind() == packet::side_data::Type::DisplayMatrix);
         let orientation = matrix.and_then(|matrix| Orientation::from_matrix(matrix.data())).unwrap_or_default();
-        Self {
-            recipe,
-            track_aspect: ffi::pixel_aspect(&stream),
-            orientation,
-            graph: None,
-            scaled: Frame::empty(),
-            reshaped: false,
-        }
+        Self { recipe, track_aspect: ffi::pixel_aspect(&stream), orientation, method: None, reshaped: false }
     }
 
     pub fn reshaped(&self) -> bool {
         self.reshaped
     }
 
-    /// Writes `picture` into `square`. Scaling empties `picture`, and an empty one stands for the last.
+    /// Writes `picture` into `square`, and may use it up.
     pub fn paint(&mut self, picture: &mut Frame, square: &mut [u8]) -> Result<(), Failure> {
-        if picture.width() > 0 {
-            self.scale(picture)?;
-        }
-        let rows = self.scaled.data(0).chunks(self.scaled.stride(0));
-        let (left, top) =
-            [self.scaled.width(), self.scaled.height()].map(|side| (side as usize - self.recipe.size) / 2).into();
-        for (target, row) in square.chunks_exact_mut(self.recipe.size * 3).zip(rows.skip(top)) {
-            target.copy_from_slice(&row[left * 3..][..target.len()]);
+        let failed = |error| Cause::Undecodable.because(format_args!("its pictures cannot be scaled ({error})"));
+        let geometry = self.geometry(picture);
+        let method = match &mut self.method {
+            Some((current, method)) if *current == geometry => method,
+            slot => {
+                let resized =
+                    slot.as_ref().is_some_and(|(old, _)| (old.width, old.height) != (geometry.width, geometry.height));
+                self.reshaped |= resized || geometry.pixel_aspect != Rational(1, 1) || geometry.orientation.transposed;
+                let size = geometry.scaled_size(self.recipe.size)?;
+                &mut slot.insert((geometry, Method::choose(picture, geometry, size, &self.recipe).map_err(failed)?)).1
+            }
+        };
+        match method {
+            Method::Library(graph) => run_graph(graph, picture, self.recipe.size, square).map_err(failed)?,
+            Method::Shortcut(shortcut) => shortcut.paint(picture, square),
         }
         Ok(())
     }
 
-    fn scale(&mut self, picture: &mut Frame) -> Result<(), Failure> {
-        let failed = |error| Cause::Undecodable.because(format_args!("its pictures cannot be scaled ({error})"));
+    fn geometry(&mut self, picture: &Frame) -> Geometry {
         if let Some(matrix) = picture.side_data(frame::side_data::Type::DisplayMatrix) {
             self.orientation = Orientation::from_matrix(matrix.data()).unwrap_or(self.orientation);
         }
         let stated = [self.track_aspect, picture.aspect_ratio()].into_iter().find(|ratio| ratio.0 > 0 && ratio.1 > 0);
-        let geometry = Geometry {
+        Geometry {
             width: picture.width(),
             height: picture.height(),
             format: picture.format(),
+            colours: (picture.color_space(), picture.color_range(), picture.chroma_location()),
             pixel_aspect: stated.unwrap_or(Rational(1, 1)),
             orientation: self.orientation,
-        };
-        let graph = match &mut self.graph {
-            Some((current, graph)) if *current == geometry => graph,
-            slot => {
-                self.reshaped |=
-                    slot.is_some() || geometry.pixel_aspect != Rational(1, 1) || geometry.orientation.transposed;
-                let size = geometry.scaled_size(self.recipe.size)?;
-                &mut slot.insert((geometry, build_graph(&geometry, size, &self.recipe).map_err(failed)?)).1
-            }
-        };
-        ffi::release(&mut self.scaled);
-        graph.get("in").expect("built with a source").source().add(picture).map_err(failed)?;
-        graph.get("out").expect("built with a sink").sink().frame(&mut self.scaled).map_err(failed)
+        }
     }
+}
+
+impl Method {
+    fn choose(picture: &Frame, geometry: Geometry, size: (usize, usize), recipe: &Recipe) -> Result<Self, Error> {
+        /// Whether the shortcut matched, for each kind of picture that this process has met.
+        static VERDICTS: Mutex<Vec<((Geometry, Recipe), bool)>> = Mutex::new(Vec::new());
+        let verdicts = || VERDICTS.lock().expect("no holder panics");
+        let is_upright = geometry.orientation == Orientation::default() && !recipe.hflip;
+        if let Some(mut shortcut) = is_upright.then(|| Shortcut::new(picture, size, recipe)).flatten() {
+            let known = verdicts().iter().find(|(key, _)| *key == (geometry, *recipe)).map(|&(_, matches)| matches);
+            let matches = match known {
+                Some(matches) => matches,
+                None => {
+                    let (mut test, mut squares) =
+                        (test_picture(picture), [(); 2].map(|()| vec![0; recipe.frame_bytes()]));
+                    shortcut.paint(&test, &mut squares[0]);
+                    run_graph(&mut build_graph(&geometry, size, recipe)?, &mut test, recipe.size, &mut squares[1])?;
+                    verdicts().push(((geometry, *recipe), squares[0] == squares[1]));
+                    squares[0] == squares[1]
+                }
+            };
+            if matches {
+                return Ok(Self::Shortcut(Box::new(shortcut)));
+            }
+        }
+        build_graph(&geometry, size, recipe).map(Self::Library)
+    }
+}
+
+/// A picture of the same kind as `model`, with fine noise over blocks of every colour, extremes included.
+fn test_picture(model: &Frame) -> Frame {
+    let (mut picture, mut rng) = (model.clone(), fastrand::Rng::with_seed(0));
+    let block = (model.width().min(model.height()) as usize / 64).max(2);
+    for plane in 0..picture.planes() {
+        let stride = picture.stride(plane);
+        for band in picture.data_mut(plane).chunks_mut(stride * block) {
+            let levels: Vec<u8> =
+                (0..stride.div_ceil(block)).flat_map(|_| vec![rng.i32(-40..296).clamp(0, 255) as u8; block]).collect();
+            rng.fill(band);
+            for row in band.chunks_mut(stride) {
+                row.iter_mut().zip(&levels).for_each(|(value, level)| *value = level ^ (*value >> 4));
+            }
+        }
+    }
+    picture
+}
+
+/// Scales the whole picture, and cuts out the central square.
+fn run_graph(graph: &mut filter::Graph, picture: &mut Frame, side: usize, square: &mut [u8]) -> Result<(), Error> {
+    let mut scaled = Frame::empty();
+    graph.get("in").expect("built with a source").source().add(picture)?;
+    graph.get("out").expect("built with a sink").sink().frame(&mut scaled)?;
+    let [left, top] = [scaled.width(), scaled.height()].map(|length| (length as usize - side) / 2);
+    for (target, row) in square.chunks_exact_mut(side * 3).zip(scaled.data(0).chunks(scaled.stride(0)).skip(top)) {
+        target.copy_from_slice(&row[left * 3..][..target.len()]);
+    }
+    Ok(())
 }
 
 /// FFmpeg's own `scale` filter picks the colour matrix, range and chroma position as the ffmpeg

@@ -1,4 +1,4 @@
-//! Convolution and max-pooling for video networks on one CPU core, behind safe functions.
+//! Convolution, max-pooling and resizing for video on one CPU core, behind safe functions.
 //!
 //! Activations are [`Volume`]s of `f32` in planes of 16 channels. A [`Conv`] cuts its input into
 //! Winograd tiles and multiplies them in `f32` or in 16-bit integers; see [`Arithmetic`].
@@ -10,11 +10,13 @@
 mod conv;
 mod memory;
 mod pool;
+mod resize;
 mod simd;
 mod volume;
 
 pub use conv::{Arithmetic, Conv, Filter, Scratch};
 pub use memory::{Arena, Memory};
 pub use pool::Pool;
+pub use resize::{Resizer, Taps, vectorized};
 pub use simd::Isa;
 pub use volume::{BLOCK, Shape, View, Volume};

@@ -1,7 +1,7 @@
 //! Every kernel against a plain loop, on seeded random shapes and every instruction set at hand.
 
 use fastrand::Rng;
-use reelpack_kernels::{Arena, Arithmetic, Conv, Filter, Isa, Memory, Pool, Scratch, Shape, View, Volume};
+use reelpack_kernels::{Arena, Arithmetic, Conv, Filter, Isa, Memory, Pool, Resizer, Scratch, Shape, View, Volume};
 
 const SIZES: [[usize; 3]; 4] = [[1, 1, 1], [3, 1, 1], [1, 3, 3], [1, 4, 4]];
 
@@ -189,6 +189,34 @@ fn pooling_matches_in_strips_of_any_height() {
                 };
                 let expected = positions(extents(output.shape())).map(largest);
                 assert!(output.channel_mut(channel).map(|value| *value).eq(expected), "{isa:?} {pool:?} {shape:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn resizing_matches_with_any_filters() {
+    for seed in 0..100 {
+        let rng = &mut Rng::with_seed(seed);
+        let (width, height, stride) = (rng.usize(24..=90), rng.usize(24..=60), 97);
+        let plane: Vec<u8> = (0..(height - 1) * stride + width).map(|_| rng.u8(..)).collect();
+        let [across, down] = [width, height].map(|extent| {
+            let filter = |_| {
+                let len = rng.usize(1..=22);
+                (rng.usize(..=extent - len), (0..len).map(|_| rng.i16(-900..2900)).collect::<Vec<_>>())
+            };
+            (0..1 + seed % 29).map(filter).collect::<Vec<_>>()
+        });
+        let weigh = |(first, weights): &(usize, Vec<i16>), value: &dyn Fn(usize) -> i32| {
+            (*first..).zip(weights).map(|(at, &weight)| value(at) * i32::from(weight)).sum::<i32>()
+        };
+        for isa in Isa::available() {
+            let (mut resizer, mut output) = (Resizer::new(isa, width, &across, &down).unwrap(), Vec::new());
+            resizer.resize(&plane, stride, &mut output);
+            for [_, y, x] in positions([1, down.len(), across.len()]) {
+                let row =
+                    |row: usize| (weigh(&across[x], &|column| plane[row * stride + column].into()) >> 7).min(32767);
+                assert_eq!(output[y * resizer.stride() + x], weigh(&down[y], &row), "{isa:?} seed {seed}");
             }
         }
     }

@@ -106,6 +106,8 @@ pub(crate) trait Simd {
     /// Adds to each integer of `sum` the dot product of a pair of `i16` from `a` and from `b`.
     unsafe fn dot_pairs(a: Self::V, b: Self::V, sum: Self::V) -> Self::V;
     unsafe fn integers_to_floats(value: Self::V) -> Self::V;
+    /// Eight dot products of `i16` weights, `[step][output][tap]`, with the bytes from each start on.
+    unsafe fn filter_bytes(bytes: *const u8, starts: &[usize; 8], weights: &[[[i16; 8]; 8]]) -> [i32; 8];
     /// Asks for a cache line; the address need not be valid.
     unsafe fn prefetch(address: *const f32);
 }

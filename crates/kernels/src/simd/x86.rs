@@ -55,6 +55,21 @@ impl Simd for Avx2 {
         fn integers_to_floats(value: __m256) -> __m256 {
             _mm256_cvtepi32_ps(_mm256_castps_si256(value))
         }
+        fn filter_bytes(bytes: *const u8, starts: &[usize; 8], weights: &[[[i16; 8]; 8]]) -> [i32; 8] {
+            let mut sums = [_mm256_setzero_si256(); 4];
+            for (step, weights) in weights.iter().enumerate() {
+                for pair in 0..4 {
+                    let low = _mm_loadl_epi64(bytes.add(starts[2 * pair] + 8 * step).cast());
+                    let high = _mm_loadl_epi64(bytes.add(starts[2 * pair + 1] + 8 * step).cast());
+                    let inputs = _mm256_cvtepu8_epi16(_mm_unpacklo_epi64(low, high));
+                    let products = _mm256_madd_epi16(inputs, _mm256_loadu_si256(weights.as_ptr().add(2 * pair).cast()));
+                    sums[pair] = _mm256_add_epi32(sums[pair], products);
+                }
+            }
+            // The even outputs end up in the low half, and the odd ones in the high half.
+            let totals = _mm256_hadd_epi32(_mm256_hadd_epi32(sums[0], sums[1]), _mm256_hadd_epi32(sums[2], sums[3]));
+            bytemuck::cast(_mm256_permutevar8x32_epi32(totals, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)))
+        }
         fn prefetch(address: *const f32) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     }
 }
@@ -117,6 +132,9 @@ impl Simd for Avx512 {
         }
         fn integers_to_floats(value: __m512) -> __m512 {
             _mm512_cvtepi32_ps(_mm512_castps_si512(value))
+        }
+        fn filter_bytes(bytes: *const u8, starts: &[usize; 8], weights: &[[[i16; 8]; 8]]) -> [i32; 8] {
+            Avx2::filter_bytes(bytes, starts, weights)
         }
         fn prefetch(address: *const f32) { Avx2::prefetch(address) }
     }

@@ -1,0 +1,52 @@
+//! Times the native executor alone, on every core, for benches/network.py.
+//!
+//!     network WEIGHTS CLIPS_FILE auto|exact ROWS_FILE
+//!
+//! For each line on standard input it embeds the clips, saves their rows and prints the seconds.
+
+use std::error::Error;
+use std::sync::Mutex;
+use std::time::Instant;
+use std::{env, fs, io, thread};
+
+use clap::ValueEnum;
+use reelpack::model::{Model, s3d};
+use reelpack::worker::native;
+use reelpack::worker::protocol::{Backend, Device, Precision, Setup};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let [weights, clips, precision, rows_file] =
+        env::args().skip(1).collect::<Vec<_>>().try_into().or(Err("give four arguments"))?;
+    let setup = Setup {
+        model: Model::S3d,
+        weights: weights.into(),
+        recipe: Model::S3d.recipe(),
+        width: s3d::EMBEDDING,
+        device: Device::Cpu,
+        backend: Backend::Native,
+        precision: Precision::from_str(&precision, true)?,
+        threads: thread::available_parallelism()?.get(),
+        batch_size: None,
+    };
+    let (mut loaded, pixels) = (native::load(&setup)?, fs::read(clips)?);
+    let clips = pixels.chunks(setup.recipe.clip_bytes());
+    let mut rows = vec![Vec::new(); clips.len()];
+    println!("{}", loaded.engine.description);
+    for _ in io::stdin().lines() {
+        let (began, queue) = (Instant::now(), Mutex::new(clips.clone().zip(&mut rows)));
+        let next = || queue.lock().expect("no holder panics").next();
+        thread::scope(|scope| {
+            for executor in &mut loaded.executors {
+                scope.spawn(|| {
+                    while let Some((clip, row)) = next() {
+                        *row = executor.embed(&[clip]).expect("the native executor cannot fail").concat();
+                    }
+                });
+            }
+        });
+        let seconds = began.elapsed().as_secs_f64();
+        fs::write(&rows_file, bytemuck::cast_slice(&rows.concat()))?;
+        println!("{seconds}");
+    }
+    Ok(())
+}
