@@ -64,6 +64,8 @@ impl Launcher {
         let mut command = Command::new(&self.program);
         command.stdin(OwnedFd::from(theirs)).stdout(io::stderr());
         if let Some(folder) = &self.libtorch {
+            // libtorch maps every large tensor afresh, which huge pages make cheap.
+            command.env("THP_MEM_ALLOC_ENABLE", "1");
             let inherited = env::var_os("LD_LIBRARY_PATH").filter(|paths| !paths.is_empty());
             let folders = [folder.clone()].into_iter().chain(inherited.iter().flat_map(env::split_paths));
             command.env("LD_LIBRARY_PATH", env::join_paths(folders).map_err(io::Error::other)?);

@@ -162,9 +162,13 @@ impl Tower {
         if input.kind() == Kind::Uint8 {
             input = input.to_kind(self.kind()).g_div_scalar_(255);
         }
+        let Affine { weights, bias } = filter;
+        if self.device == Device::Cpu {
+            // Left to choose, libtorch takes a far slower way for one clip with a small filter.
+            return input.mkldnn_convolution(weights, Some(bias), padding, [1; 3], [1; 3], 1);
+        }
         let (transposed, groups, tune, deterministic, cudnn) = (false, 1, true, false, true);
         let tf32 = self.arithmetic == Arithmetic::Tf32;
-        let Affine { weights, bias } = filter;
         input.internal_convolution(
             weights,
             Some(bias),

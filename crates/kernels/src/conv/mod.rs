@@ -4,6 +4,7 @@
 //! tiling's points, [`multiply`] takes them through the weights, and [`output`] interpolates.
 //! A 1x1x1 filter is the case of one point.
 
+mod batch;
 mod buffers;
 mod input;
 mod multiply;
@@ -12,16 +13,11 @@ mod tiling;
 mod weights;
 mod winograd;
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
-use buffers::{Operands, Rows, TILE_GROUP};
-use input::{Evaluate, Quantize};
-use multiply::Multiply;
-use output::Interpolate;
-use tiling::{Specialized, Tile, Tiling};
+use batch::Job;
+use tiling::{Tile, Tiling};
 use weights::Weights;
-use winograd::Transform;
 
 use crate::memory::Memory;
 use crate::simd::Isa;
@@ -29,10 +25,6 @@ use crate::volume::{BLOCK, Block, Shape, View, Volume};
 
 /// The most input channels for which rounding cannot make an integer sum overflow.
 const MAX_INPUTS: usize = 4096;
-/// A batch's operands and products; they should stay in the second-level cache.
-const BATCH_WORDS: usize = 64_000;
-/// Floats that wait to be rounded; they should stay in the first-level cache.
-const STAGED_WORDS: usize = 4096;
 
 /// How products are computed. Activations are `f32` between layers either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,147 +117,6 @@ impl Conv {
         self.tiling.cut((from, input.strides), rows, (to.strides(), output_row), &mut scratch.tiles);
         if !scratch.tiles.is_empty() {
             self.tiling.specialize(Job { conv: self, input, output, sums: sums.as_chunks_mut().0, scratch });
-        }
-    }
-
-    /// Words in a tile's row at one point.
-    fn row_len(&self) -> usize {
-        let channels = self.weights.input_scales.len();
-        if self.arithmetic == Arithmetic::I16 { channels / 2 } else { channels }
-    }
-
-    /// Tiles in a batch: few enough for their rows to stay in the second-level cache, and enough
-    /// to pay for reading the weights.
-    fn batch_len(&self, tiles: usize) -> usize {
-        let panel = self.isa.panel_planes() * BLOCK;
-        let fitting = BATCH_WORDS / (self.tiling.points() * (self.row_len() + panel));
-        let batches = tiles.div_ceil(fitting.clamp(4 * TILE_GROUP, 16 * TILE_GROUP));
-        tiles.div_ceil(batches).next_multiple_of(TILE_GROUP)
-    }
-}
-
-/// One call of [`Conv::apply`], with its tiles cut.
-struct Job<'a, 'b> {
-    conv: &'a Conv,
-    input: &'a View<'a>,
-    output: &'a mut Volume<'b>,
-    sums: &'a mut [Block],
-    scratch: &'a mut Scratch,
-}
-
-impl Specialized for Job<'_, '_> {
-    fn run<Outer: Transform, Inner: Transform>(self) {
-        let Self { conv, input, output, sums, scratch } = self;
-        let (isa, points) = (conv.isa, conv.tiling.points());
-        let gains: Vec<f32> = input.gains.iter().zip(&conv.weights.input_scales).map(|(a, b)| a * b).collect();
-        let line_stride = output.shape().strides()[conv.tiling.outer_axis()];
-
-        let batch_len = conv.batch_len(scratch.tiles.len());
-        let staged_len = (STAGED_WORDS / (points * gains.len())).max(1);
-        // An odd number of cache lines spreads a tile's points over the cache's sets.
-        let point_stride = ((batch_len * conv.row_len()).div_ceil(BLOCK) | 1) * BLOCK;
-        let lens = [
-            points * point_stride,
-            points * batch_len,
-            points * batch_len * isa.panel_planes() * BLOCK,
-            points * staged_len * gains.len(),
-            points * staged_len,
-        ]
-        .map(|len| len.next_multiple_of(BLOCK));
-        let mut words = scratch.words.reserve::<f32>(lens.iter().sum());
-        let [operands, steps, products, staged, scales] = lens.map(|len| words.split_off_mut(..len).expect("reserved"));
-        // Spare rows of the last group are multiplied too, and stale bits can be slow floats.
-        let spare_rows = |tiles: &[Tile]| tiles.len()..tiles.len().next_multiple_of(TILE_GROUP);
-        let planes = input.planes.len();
-        let operands = Operands { start: operands.as_mut_ptr(), point_stride, planes, words: conv.row_len() / planes };
-        let steps = Rows { start: steps.as_mut_ptr(), tile_stride: 1, point_stride: batch_len };
-        let staged = Rows { start: staged.as_mut_ptr(), tile_stride: points * gains.len(), point_stride: gains.len() };
-        let (targets, plane_stride, point_stride): (Vec<_>, _, _) = match conv.arithmetic {
-            Arithmetic::F32 => {
-                ((0..batch_len).map(|tile| operands.tile(tile)).collect(), operands.plane_stride(), point_stride)
-            }
-            Arithmetic::I16 => ((0..staged_len).map(|tile| staged.row(tile, 0)).collect(), BLOCK, staged.point_stride),
-        };
-        let axes = PhantomData::<(Outer, Inner)>;
-
-        // SAFETY: `apply` checked the volumes and cut the tiles for them, and the buffers above
-        // have room for a batch, rounded up to whole groups.
-        unsafe {
-            let evaluate = |tiles| match input.holds_bytes {
-                true => isa.run(Evaluate::<_, _, true> {
-                    input,
-                    gains: &gains,
-                    tiles,
-                    targets: &targets,
-                    plane_stride,
-                    point_stride,
-                    axes,
-                }),
-                false => isa.run(Evaluate::<_, _, false> {
-                    input,
-                    gains: &gains,
-                    tiles,
-                    targets: &targets,
-                    plane_stride,
-                    point_stride,
-                    axes,
-                }),
-            };
-            for tiles in scratch.tiles.chunks(batch_len) {
-                if conv.arithmetic == Arithmetic::F32 {
-                    evaluate(tiles);
-                } else {
-                    for (number, part) in tiles.chunks(staged_len).enumerate() {
-                        evaluate(part);
-                        isa.run(Quantize {
-                            floats: staged.start,
-                            tiles: number * staged_len..number * staged_len + part.len(),
-                            points,
-                            scales,
-                            operands,
-                            steps,
-                        });
-                    }
-                }
-                for tile in spare_rows(tiles) {
-                    for point in 0..points {
-                        for plane in 0..planes {
-                            operands
-                                .tile(tile)
-                                .add(point * operands.point_stride + plane * operands.plane_stride())
-                                .write_bytes(0, operands.words);
-                        }
-                        steps.row(tile, point).write(0.0);
-                    }
-                }
-                let groups = tiles.len().div_ceil(TILE_GROUP);
-                for first in (0..conv.bias.len()).step_by(isa.panel_planes()) {
-                    let planes = isa.panel_planes().min(conv.bias.len() - first);
-                    let (weights, width) = (conv.weights.panel(first), planes * BLOCK);
-                    let products =
-                        Rows { start: products.as_mut_ptr(), tile_stride: points * width, point_stride: width };
-                    match conv.arithmetic {
-                        Arithmetic::F32 => {
-                            isa.run(Multiply::<false> { operands, steps, groups, points, weights, planes, products })
-                        }
-                        Arithmetic::I16 => {
-                            isa.run(Multiply::<true> { operands, steps, groups, points, weights, planes, products })
-                        }
-                    }
-                    for plane in first..first + planes {
-                        isa.run(Interpolate {
-                            products: products.start.add((plane - first) * BLOCK),
-                            width,
-                            tiles,
-                            bias: &conv.bias[plane],
-                            plane: output.planes[plane],
-                            line_stride,
-                            sums: &mut sums[plane],
-                            axes,
-                        });
-                    }
-                }
-            }
         }
     }
 }

@@ -9,7 +9,7 @@ const MAX_VECTORS: usize = 4;
 /// Multiplies `groups * TILE_GROUP` tiles by a panel of `planes` planes of output channels.
 ///
 /// With `INTEGERS`, a word is a pair of `i16` and the sums are scaled back to floats.
-pub struct Multiply<const INTEGERS: bool> {
+pub struct Multiply<'a, const INTEGERS: bool> {
     pub operands: Operands,
     /// With `INTEGERS`, what one unit of each row is worth; tiles are adjacent.
     pub steps: Rows,
@@ -19,9 +19,11 @@ pub struct Multiply<const INTEGERS: bool> {
     pub weights: *const f32,
     pub planes: usize,
     pub products: Rows,
+    /// Cache lines to fetch meanwhile.
+    pub upcoming: &'a [*const f32],
 }
 
-impl<const INTEGERS: bool> Kernel for Multiply<INTEGERS> {
+impl<const INTEGERS: bool> Kernel for Multiply<'_, INTEGERS> {
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
         unsafe {
@@ -36,7 +38,7 @@ impl<const INTEGERS: bool> Kernel for Multiply<INTEGERS> {
     }
 }
 
-impl<const INTEGERS: bool> Multiply<INTEGERS> {
+impl<const INTEGERS: bool> Multiply<'_, INTEGERS> {
     const WORDS: usize = if INTEGERS { BLOCK / 2 } else { BLOCK };
 
     #[inline(always)]
@@ -44,20 +46,24 @@ impl<const INTEGERS: bool> Multiply<INTEGERS> {
         let Self { operands, steps, groups, points, weights, products, .. } = self;
         let width = VECTORS * S::LANES;
         let point_len = (operands.planes * Self::WORDS + usize::from(INTEGERS)) * width;
+        let mut upcoming = self.upcoming.chunks(self.upcoming.len().div_ceil(points * groups).max(1));
         unsafe {
             for point in 0..points {
                 let weights = weights.add(point * point_len);
                 // Weights come from far away, in order: fetch the next point's a little at a time.
-                let mut upcoming = weights.wrapping_add(point_len);
+                let mut next_weights = weights.wrapping_add(point_len);
                 let mut inputs = operands.start.add(point * operands.point_stride).cast_const();
                 let (mut step, mut target) = (steps.row(0, point), products.row(0, point));
                 for _ in 0..groups {
+                    for &address in upcoming.next().unwrap_or_default() {
+                        S::prefetch(address);
+                    }
                     let mut sums = [[S::splat(0.0); MAX_VECTORS]; TILE_GROUP];
                     let mut line = weights;
                     for _ in 0..operands.planes {
                         for _ in 0..Self::WORDS * width / BLOCK / 4 {
-                            S::prefetch(upcoming);
-                            upcoming = upcoming.wrapping_add(BLOCK);
+                            S::prefetch(next_weights);
+                            next_weights = next_weights.wrapping_add(BLOCK);
                         }
                         for half in 0..Self::WORDS / 8 {
                             // Written out, because the compiler stops unrolling long before this.
@@ -104,6 +110,11 @@ impl<const INTEGERS: bool> Multiply<INTEGERS> {
             }
             for tile in 0..TILE_GROUP {
                 let input = S::splat(*inputs.add(tile * Self::WORDS));
+                if INTEGERS && VECTORS == 2 {
+                    let sums = &mut sums[tile];
+                    [sums[0], sums[1]] = S::dot_pairs_twice(input, [weights[0], weights[1]], [sums[0], sums[1]]);
+                    continue;
+                }
                 for v in 0..VECTORS {
                     let sum = sums[tile][v];
                     sums[tile][v] =

@@ -105,6 +105,11 @@ pub(crate) trait Simd {
     unsafe fn quantize(from: *const f32, scale: Self::V, to: *mut i16);
     /// Adds to each integer of `sum` the dot product of a pair of `i16` from `a` and from `b`.
     unsafe fn dot_pairs(a: Self::V, b: Self::V, sum: Self::V) -> Self::V;
+    /// The same with two vectors `b`.
+    #[inline(always)]
+    unsafe fn dot_pairs_twice(a: Self::V, b: [Self::V; 2], sums: [Self::V; 2]) -> [Self::V; 2] {
+        unsafe { [Self::dot_pairs(a, b[0], sums[0]), Self::dot_pairs(a, b[1], sums[1])] }
+    }
     unsafe fn integers_to_floats(value: Self::V) -> Self::V;
     /// Eight dot products of `i16` weights, `[step][output][tap]`, with the bytes from each start on.
     unsafe fn filter_bytes(bytes: *const u8, starts: &[usize; 8], weights: &[[[i16; 8]; 8]]) -> [i32; 8];

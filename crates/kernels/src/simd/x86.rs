@@ -50,7 +50,11 @@ impl Simd for Avx2 {
             _mm256_storeu_si256(to.cast(), packed)
         }
         fn dot_pairs(a: __m256, b: __m256, sum: __m256) -> __m256 {
-            add_in_order(sum, _mm256_madd_epi16(_mm256_castps_si256(a), _mm256_castps_si256(b)))
+            let products = _mm256_madd_epi16(_mm256_castps_si256(a), _mm256_castps_si256(b));
+            _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(sum), products))
+        }
+        fn dot_pairs_twice(a: __m256, b: [__m256; 2], sums: [__m256; 2]) -> [__m256; 2] {
+            multiply_twice_then_add(a, b, sums)
         }
         fn integers_to_floats(value: __m256) -> __m256 {
             _mm256_cvtepi32_ps(_mm256_castps_si256(value))
@@ -74,15 +78,28 @@ impl Simd for Avx2 {
     }
 }
 
-/// An integer addition that the compiler cannot regroup with others, which would spill the sums.
+/// In assembly, since the compiler would regroup the additions and spill the sums. Two
+/// multiplications in a row also spread better over the processor's pipes.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn add_in_order(mut sum: __m256, products: __m256i) -> __m256 {
-    // SAFETY: one AVX2 instruction, on registers only.
+fn multiply_twice_then_add(a: __m256, b: [__m256; 2], mut sums: [__m256; 2]) -> [__m256; 2] {
+    // SAFETY: AVX2 instructions, on registers only.
     unsafe {
-        asm!("vpaddd {0}, {0}, {1}", inout(ymm_reg) sum, in(ymm_reg) products, options(nomem, nostack, preserves_flags))
-    };
-    sum
+        asm!(
+            "vpmaddwd {product}, {a}, {b0}",
+            "vpmaddwd {a}, {a}, {b1}",
+            "vpaddd {sum0}, {sum0}, {product}",
+            "vpaddd {sum1}, {sum1}, {a}",
+            a = inout(ymm_reg) a => _,
+            b0 = in(ymm_reg) b[0],
+            b1 = in(ymm_reg) b[1],
+            product = out(ymm_reg) _,
+            sum0 = inout(ymm_reg) sums[0],
+            sum1 = inout(ymm_reg) sums[1],
+            options(nomem, nostack, preserves_flags),
+        );
+    }
+    sums
 }
 
 pub struct Avx512;
@@ -127,8 +144,7 @@ impl Simd for Avx512 {
             _mm256_storeu_si256(to.cast(), _mm512_cvtsepi32_epi16(rounded))
         }
         fn dot_pairs(a: __m512, b: __m512, sum: __m512) -> __m512 {
-            let (a, b) = (_mm512_castps_si512(a), _mm512_castps_si512(b));
-            _mm512_castsi512_ps(_mm512_dpwssd_epi32(_mm512_castps_si512(sum), a, b))
+            multiply_and_add(a, b, sum)
         }
         fn integers_to_floats(value: __m512) -> __m512 {
             _mm512_cvtepi32_ps(_mm512_castps_si512(value))
@@ -138,4 +154,15 @@ impl Simd for Avx512 {
         }
         fn prefetch(address: *const f32) { Avx2::prefetch(address) }
     }
+}
+
+/// In assembly, since the compiler splits this instruction in two to shorten chains that we do not wait for.
+#[inline]
+#[target_feature(enable = "avx512f,avx512vnni")]
+fn multiply_and_add(a: __m512, b: __m512, mut sum: __m512) -> __m512 {
+    // SAFETY: one VNNI instruction, on registers only.
+    unsafe {
+        asm!("vpdpwssd {}, {}, {}", inout(zmm_reg) sum, in(zmm_reg) a, in(zmm_reg) b, options(pure, nomem, nostack, preserves_flags))
+    };
+    sum
 }
