@@ -11,3 +11,4 @@ method: words
 val_fraction: 0.01
 shard_size: 4096
 tokenizer: google-bert/bert-base-uncased
+# exclude: [youcook/val_list.txt]

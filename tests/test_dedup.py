@@ -4,6 +4,7 @@ import json
 import pickle
 import random
 
+import published_dedup
 import pytest
 from support import ROOT, cues_of, record, reelpack, write_json
 
@@ -66,26 +67,7 @@ def test_a_rolled_transcript_comes_back_word_for_word(tmp_path, style):
 
 
 def published_method(cues):
-    """The rules in docs/captions.md, in Python with its own strings and random numbers."""
-    kept = []
-    for start, end, text in cues:
-        if not isinstance(text, str) or not (text := text.replace("\n", " ").strip()):
-            continue
-        last = kept[-1] if kept else None
-        overlap = last and next((k for k in range(1, len(text) + 1) if last[2].endswith(text[:k])), 0)
-        if last and last[2].endswith(text):
-            last[1] = max(last[1], end)
-        elif last and text.startswith(last[2]):
-            kept[-1] = [min(last[0], start), max(last[1], end), text]
-        elif overlap and random.random() > 0.5:
-            last[1] = max(last[1], start)
-            if text[overlap:].strip():
-                kept.append([last[1], max(end, last[1]), text[overlap:].strip()])
-        else:
-            if overlap:
-                last[1:] = min(last[1], start), last[2][:-overlap].strip()
-            kept = [cue for cue in kept if cue[2]] + [[start, end, text]]
-    return kept
+    return [[cue.start, cue.end, cue.text] for cue in published_dedup.dedup(cues)]
 
 
 @pytest.mark.parametrize("seed", [0, 7, 2**40 + 1])

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use reelpack::build::{self, slurm};
-use reelpack::captions::dedup;
+use reelpack::captions::{curate, dedup};
 use reelpack::extract;
 use reelpack::model::Model;
 use reelpack::pack::{shard, split, tokenize};
@@ -39,12 +39,43 @@ pub enum Command {
     /// Remove the repeats from rolling captions
     #[command(after_help = "Example:\n  reelpack dedup raw_caption.json --out raw_caption_dedup.pkl")]
     Dedup {
+        /// A caption file or folder
         captions: PathBuf,
         /// A .pkl or .json file
-        #[arg(long, value_name = "FILE")]
-        out: PathBuf,
+        #[arg(long, value_name = "FILE", required_unless_present = "show")]
+        out: Option<PathBuf>,
+        /// Print one video's cues before and after
+        #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+        show: Option<String>,
+        /// Also set the figures against the lengths of these features
+        #[arg(long, value_name = "DIR")]
+        features: Option<PathBuf>,
+        #[command(flatten)]
+        language: Language,
         #[command(flatten)]
         options: dedup::Options,
+    },
+    /// Remove videos whose deduplicated captions are unfit, and mask contact details
+    #[command(after_help = "Example:\n  reelpack curate raw_caption_dedup.pkl --out curated.pkl --limit min_words=20")]
+    Curate {
+        /// A caption file or folder
+        captions: PathBuf,
+        /// A .pkl or .json file; removals are listed beside it
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+        /// Take the videos' lengths from these features
+        #[arg(long, value_name = "DIR")]
+        features: Option<PathBuf>,
+        /// Folder with yt-dlp's ID.info.json files [default: the captions' folder, if that is what is given]
+        #[arg(long, value_name = "DIR")]
+        info: Option<PathBuf>,
+        /// YAML whose keys are these options; a config of `build` will do
+        #[arg(long, value_name = "FILE")]
+        config: Option<PathBuf>,
+        #[command(flatten)]
+        language: Language,
+        #[command(flatten)]
+        options: curate::Options,
     },
     /// Write train.lst and val.lst
     #[command(after_help = "Example:\n  reelpack split --features features --captions raw_caption_dedup.pkl --out .")]
@@ -60,6 +91,8 @@ pub enum Command {
         /// The same as --split-seed
         #[arg(long, value_name = "N", conflicts_with = "split_seed")]
         seed: Option<u64>,
+        #[command(flatten)]
+        language: Language,
         #[command(flatten)]
         options: split::Options,
     },
@@ -89,6 +122,8 @@ pub enum Command {
         captions: Option<PathBuf>,
         #[arg(long, value_name = "DIR", required_unless_present = "mmpt_config")]
         shards: Option<PathBuf>,
+        #[command(flatten)]
+        language: Language,
         #[command(flatten)]
         options: tokenize::Options,
     },
@@ -135,6 +170,13 @@ pub struct Videos {
     /// Folders of videos, searched at any depth; comma-separated, or repeat the flag
     #[arg(long = "videos", alias = "vdir", value_name = "DIR", required = true)]
     pub folders: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Language {
+    /// Which of a video's caption files to take, such as de for ID.de.vtt [default: en, or the only one]
+    #[arg(long = "language", value_name = "CODE")]
+    pub code: Option<String>,
 }
 
 #[derive(Args)]

@@ -28,7 +28,7 @@ pub fn expand(command: &clap::Command, mut arguments: Vec<OsString>) -> Result<V
     };
     let Some((name, given)) = matches.subcommand() else { return Ok(arguments) };
     let Ok(Some(path)) = given.try_get_one::<PathBuf>("config") else { return Ok(arguments) };
-    let command = command.find_subcommand(name).expect("it was matched");
+    let [command, build] = [name, "build"].map(|name| command.find_subcommand(name).expect("both exist"));
     let config: Option<Map<String, Value>> = read_yaml(path, "a line `option: value` for each option")?;
     let mut flags = Vec::new();
     for (key, value) in config.unwrap_or_default() {
@@ -40,12 +40,23 @@ pub fn expand(command: &clap::Command, mut arguments: Vec<OsString>) -> Result<V
                 .any(|name| name.replace('_', "-") == wanted)
         };
         let Some(arg) = command.get_arguments().find(|arg| names(arg) && wanted != "config") else {
+            if build.get_arguments().any(names) && wanted != "config" {
+                continue;
+            }
             return Err(invalid(path, format!("{key:?} is not an option; see `reelpack {name} --help`")));
         };
-        if given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine) {
+        if given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine) && !value.is_object() {
             continue;
         }
         let flag = format!("--{}", arg.get_long().expect("found by it"));
+        if let Value::Object(pairs) = &value {
+            // They add to those on the command line, which come later and win.
+            let pair = |(name, value): (&String, &Value)| {
+                format!("{flag}={name}={}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+            };
+            flags.extend(pairs.iter().filter(|(_, value)| !value.is_null()).map(pair));
+            continue;
+        }
         for item in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
             let text = item.as_str().map_or_else(|| item.to_string(), str::to_owned);
             match (item, arg.get_action().takes_values(), text.to_lowercase().as_str()) {
@@ -65,7 +76,7 @@ pub fn expand(command: &clap::Command, mut arguments: Vec<OsString>) -> Result<V
     alone.map_err(|error| {
         Error::Usage(format!("{}: {}", path.display(), error.to_string().trim_start_matches("error: ").trim_end()))
     })?;
-    arguments.extend(flags.into_iter().map(OsString::from));
+    arguments.splice(2..2, flags.into_iter().map(OsString::from));
     Ok(arguments)
 }
 

@@ -6,16 +6,19 @@ mod config;
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches};
 use reelpack::build::{self, slurm};
-use reelpack::captions::dedup;
+use reelpack::captions::info::InfoFiles;
+use reelpack::captions::{Source, curate, dedup};
+use reelpack::extract::folder::Lengths;
 use reelpack::pack::{Tokenizer, shard, split, tokenize, verify};
-use reelpack::progress::note;
+use reelpack::progress::{counted, note};
 use reelpack::{Error, Result, extract};
 
-use args::{Build, Cli, Command};
+use args::{Build, Cli, Command, Language};
 use config::MmptDataset;
 
 #[derive(Clone, Copy)]
@@ -42,18 +45,34 @@ pub fn run() -> Result<Exit> {
         Command::Extract { videos, out, options } => {
             extract::extract(&videos.folders, &out, &options).map(|summary| close(&summary, summary.failures()))
         }
-        Command::Dedup { captions, out, options } => {
-            dedup::dedup(&captions, &out, &options).map(|(summary, _)| close(&summary, summary.losses.total()))
+        Command::Dedup { captions, out, show, features, language, options } => {
+            let captions = language.open(&captions)?;
+            if let Some(id) = show {
+                for (title, cues) in ["before", "after"].into_iter().zip(dedup::show(&captions, &id, &options)?) {
+                    print(format_args!("{title}: {}", counted(cues.len(), "cue")));
+                    cues.iter()
+                        .for_each(|cue| print(format_args!("{:9.2} {:9.2}  {:?}", cue.start, cue.end, cue.text)));
+                }
+            }
+            let Some(out) = out else { return Ok(Exit::Done) };
+            let (summary, _) = dedup::dedup(&captions, &lengths(features)?, &out, &options)?;
+            Ok(close(&summary, summary.losses.total()))
         }
-        Command::Split { features, captions, out, seed, mut options } => {
+        Command::Curate { captions, out, features, info, language, options, .. } => {
+            let info = InfoFiles::find(&[info.unwrap_or(captions.clone())])?;
+            let (summary, _) = curate::curate(&language.open(&captions)?, &lengths(features)?, &info, &out, &options)?;
+            let listed = format!("{summary}\n  removals are listed in {}", curate::removals_file(&out).display());
+            Ok(close(listed, summary.losses.total()))
+        }
+        Command::Split { features, captions, out, seed, language, mut options } => {
             options.split_seed = seed.unwrap_or(options.split_seed);
-            split::split(&features, captions.as_deref(), &out, &options)
+            split::split(&features, captions.map(|path| language.open(&path)).transpose()?.as_ref(), &out, &options)
                 .map(|summary| close(&summary, summary.failures()))
         }
         Command::Shard { features, train, val, out, options } => {
             shard::shard(&features, &train, &val, &out, &options).map(|summary| close(summary, 0))
         }
-        Command::Tokenize { mmpt_config, mut captions, mut shards, mut options } => {
+        Command::Tokenize { mmpt_config, mut captions, mut shards, language, mut options } => {
             if let Some(config) = mmpt_config.as_deref().map(MmptDataset::read).transpose()? {
                 captions.get_or_insert(config.caption_pkl_path);
                 shards.get_or_insert(config.target_dir);
@@ -62,7 +81,8 @@ pub fn run() -> Result<Exit> {
                 }
             }
             let (captions, shards) = captions.zip(shards).expect("required unless the config gives them");
-            tokenize::tokenize(&captions, &shards, &options).map(|summary| close(&summary, summary.losses.total()))
+            tokenize::tokenize(&language.open(&captions)?, &shards, &options)
+                .map(|summary| close(&summary, summary.losses.total()))
         }
         Command::Status { folder, json } => {
             let status = extract::Status::of(&folder)?;
@@ -85,6 +105,16 @@ pub fn run() -> Result<Exit> {
         }
         Command::Submit { build, slurm } => submit(&build, &slurm, given),
     }
+}
+
+impl Language {
+    fn open(&self, captions: &Path) -> Result<Source> {
+        Source::open(captions, self.code.as_deref())
+    }
+}
+
+fn lengths(features: Option<PathBuf>) -> Result<Lengths> {
+    features.map_or(Ok(Lengths::default()), |folder| Lengths::read(&folder))
 }
 
 fn close(summary: impl Display, failures: usize) -> Exit {

@@ -1,17 +1,22 @@
-//! A feature folder's manifest, which keeps rows made with different settings from mixing.
+//! A feature folder: what it holds, and its manifest, which keeps rows of different settings apart.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use half::f16;
+use rayon::iter::Either;
+use rayon::prelude::*;
 use reelpack_dataset::NewFile;
-use reelpack_dataset::npy::{Dtype, RowType};
+use reelpack_dataset::layout::{feature_file, id_problem};
+use reelpack_dataset::npy::{Dtype, Npy, RowType};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::error::IoContext;
 use crate::files::{self, FORMAT_VERSION};
 use crate::model::{Identity, Model, probe};
 use crate::video::Recipe;
-use crate::{Error, Result};
+use crate::{Error, Result, stop};
 
 pub const FILE_NAME: &str = "manifest.json";
 
@@ -108,4 +113,42 @@ pub fn for_each_id(features: &Path, mut take: impl FnMut(&str)) -> Result<()> {
         name?.strip_suffix(".npy").filter(|id| !id.starts_with("._")).map(&mut take);
     }
     Ok(())
+}
+
+/// How long each video is, by its feature file. The default knows of none.
+#[derive(Default)]
+pub struct Lengths {
+    pub(crate) seconds: HashMap<String, f64>,
+    /// Feature files that cannot be packed, by id.
+    pub(crate) unusable: BTreeMap<String, String>,
+}
+
+impl Lengths {
+    pub fn read(features: &Path) -> Result<Self> {
+        features.metadata().or_cannot("open", features)?;
+        let (mut ids, rate) = (Vec::new(), rows_per_second(features)?);
+        for_each_id(features, |id| ids.push(id.to_owned()))?;
+        let rows = |id: &str| match (id_problem(id), Npy::open(&feature_file(features, id))?) {
+            (Some(problem), file) => Err(Error::invalid(file.path, format!("its id {problem}; rename it"))),
+            (None, file) if file.rows == 0 => {
+                Err(Error::invalid(file.path, "has no rows; delete it and make it again"))
+            }
+            (None, file) => Ok(file.rows),
+        };
+        let (seconds, unusable) =
+            ids.into_par_iter().filter(|_| stop::check().is_ok()).partition_map(|id| match rows(&id) {
+                Ok(rows) => Either::Left((id, rows as f64 / rate)),
+                Err(error) => Either::Right((id, error.to_string())),
+            });
+        stop::check().map(|()| Self { seconds, unusable })
+    }
+
+    pub fn seconds(&self, id: &str) -> Option<f64> {
+        self.seconds.get(id).copied()
+    }
+
+    /// Changes whenever any length does.
+    pub(crate) fn version(&self) -> u64 {
+        self.seconds.iter().fold(0, |sum, (id, seconds)| sum ^ xxh3_64_with_seed(id.as_bytes(), seconds.to_bits()))
+    }
 }

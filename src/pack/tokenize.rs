@@ -19,8 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::reuse::{Reuse, Written, fingerprint};
 use super::tokenizer::Tokenizer;
-use crate::captions::read::{Losses, Source};
-use crate::captions::{Cue, Track};
+use crate::captions::{Cue, Losses, Source, Track};
 use crate::error::IoContext;
 use crate::progress::counted;
 use crate::{Error, Result, stop};
@@ -107,7 +106,7 @@ impl fmt::Display for Summary {
 }
 
 /// Tokenizes `captions` for the videos in the shard folder.
-pub fn tokenize(captions: &Path, shards: &Path, options: &Options) -> Result<Summary> {
+pub fn tokenize(captions: &Source, shards: &Path, options: &Options) -> Result<Summary> {
     Ok(Stage::new(options)?.write(captions, shards, &Reuse::default(), "")?.0)
 }
 
@@ -158,12 +157,12 @@ impl Stage {
     /// `captions_version` changes whenever the captions do.
     pub fn write(
         &self,
-        captions: &Path,
+        captions: &Source,
         folder: &Path,
         reuse: &Reuse,
         captions_version: &str,
     ) -> Result<(Summary, Written)> {
-        let (shards, stem) = (Shards(folder), captions.file_stem().unwrap_or_default().display());
+        let (shards, stem) = (Shards(folder), captions.path().file_stem().unwrap_or_default().display());
         let prefix = format!("{stem}.{}.", self.tokenizer.name);
         let (mut done, mut jobs) = (Vec::new(), Vec::new());
         for job in plan(shards, (&prefix, captions_version, self.settings().to_string()))? {
@@ -182,7 +181,7 @@ impl Stage {
             {
                 let remedy = "make the lists with `reelpack split --captions`, and shard again";
                 return Err(Error::invalid(
-                    captions,
+                    captions.path(),
                     format!("has no cue that starts within the video {id:?}, and MMPT's trainer needs one; {remedy}"),
                 ));
             }
@@ -205,7 +204,7 @@ impl Stage {
 
     fn fill_spool<'a>(
         &self,
-        captions: &Path,
+        captions: &Source,
         jobs: &'a [Job],
         spool: &File,
         folder: &Path,
@@ -218,7 +217,7 @@ impl Stage {
             let (&id, &end) = ends.get_key_value(id.as_str()).expect("only wanted ids come");
             self.rows(&cues, end).map(|rows| (id, rows))
         };
-        let losses = Source::new(captions).for_each(
+        let losses = captions.for_each(
             "tokenize",
             |id| ends.contains_key(id),
             work,

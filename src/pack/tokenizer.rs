@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use reelpack_dataset::layout::CUE_TOKENS;
+use tokenizers::pipeline::{Normalizer, PreTokenizer};
 use tokenizers::{EncodeOptions, Token};
 
 use crate::{Error, Result, download, files};
@@ -12,9 +14,16 @@ const FILE_NAME: &str = "tokenizer.json";
 /// Where MMPT cuts a text before it tokenizes.
 const MMPT_CHARACTERS: usize = 96;
 
+/// Bounds the memory of each thread's words. The common ones come early.
+const MAX_KNOWN_WORDS: usize = 100_000;
+
+type KnownWords = foldhash::HashMap<Box<str>, Box<[Token]>>;
+
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
     options: EncodeOptions,
+    /// For each thread, the tokens of words that it has met. Empty unless words are encoded independently.
+    known_words: Vec<Mutex<KnownWords>>,
     pub path: PathBuf,
     /// The last part of a Hub name, or the name of a file's folder.
     pub name: String,
@@ -51,11 +60,37 @@ impl Tokenizer {
             (path, source.rsplit('/').next().unwrap_or(source).to_owned())
         };
         let options = EncodeOptions::no_specials().without_padding().without_truncation();
-        Ok(Self { inner: parse(&path)?, options, sha256: files::sha256(&path)?, path, name })
+        let inner = parse(&path)?;
+        let is_by_words = matches!(
+            (inner.get_normalizers(), inner.get_pre_tokenizer()),
+            ([Normalizer::Bert(_)], PreTokenizer::Bert(_))
+        ) && !inner.get_vocab(true).any(|(token, _)| token.contains(' '));
+        let known_words = (0..rayon::current_num_threads()).filter(|_| is_by_words).map(|_| Mutex::default()).collect();
+        Ok(Self { inner, known_words, options, sha256: files::sha256(&path)?, path, name })
     }
 
     fn encode(&self, text: &str, tokens: &mut Vec<Token>) -> Result<()> {
         tokens.clear();
+        let Some(known) = self.known_words.get(rayon::current_thread_index().unwrap_or(0)) else {
+            return self.append(text, tokens);
+        };
+        // Looking a word up is several times quicker than normalising it again.
+        let mut known = known.lock().expect("no holder panics");
+        for word in text.split(' ') {
+            if let Some(found) = known.get(word) {
+                tokens.extend_from_slice(found);
+                continue;
+            }
+            let start = tokens.len();
+            self.append(word, tokens)?;
+            if known.len() < MAX_KNOWN_WORDS && word.len() <= 32 {
+                known.insert(word.into(), tokens[start..].into());
+            }
+        }
+        Ok(())
+    }
+
+    fn append(&self, text: &str, tokens: &mut Vec<Token>) -> Result<()> {
         let encoded = self.inner.encode_into(text, &self.options, tokens);
         encoded.map_err(|error| {
             Error::invalid(&self.path, format!("cannot encode {text:?} ({error}); use another tokenizer"))

@@ -18,7 +18,7 @@ use scan::Found;
 use crate::Result;
 use crate::video::{Cause, Failure};
 
-const EXTENSIONS: &[&str] = &[
+pub(crate) const EXTENSIONS: &[&str] = &[
     "mp4", "webm", "mkv", "avi", "mov", "m4v", "flv", "f4v", "wmv", "asf", "mpg", "mpeg", "mpe", "m1v", "m2v", "vob",
     "ts", "mts", "m2ts", "m2t", "3gp", "3g2", "ogv", "ogg", "ogm", "rm", "rmvb", "mxf", "nut", "dv", "divx", "qt",
     "ivf", "y4m", "gif", "wtv", "h264", "264", "h265", "265", "hevc",
@@ -92,6 +92,11 @@ pub(crate) fn roots(folders: &[PathBuf]) -> Vec<PathBuf> {
         _ => vec![path.clone()],
     };
     folders.iter().flat_map(split).collect()
+}
+
+pub(crate) fn without_video_extension(name: &str) -> &str {
+    let is_video = |(_, extension): &(&str, &str)| EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension));
+    name.rsplit_once('.').filter(is_video).map_or(name, |(stem, _)| stem)
 }
 
 /// Why files with the same stem cannot be planned as one video.

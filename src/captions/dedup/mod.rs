@@ -6,12 +6,14 @@ mod words;
 use std::fmt;
 use std::path::Path;
 
-use reelpack_dataset::Checksum;
 use serde::{Deserialize, Serialize};
 
-use super::read::{Losses, Source};
+use super::read::Reading;
+use super::stats::{Stats, ratio};
 use super::write::{self, Format, Writer};
-use super::{Cue, Track};
+use super::{Cue, Losses, Source, Track};
+use crate::extract::folder::Lengths;
+use crate::pack::reuse::Written;
 use crate::progress::counted;
 use crate::{Error, Result};
 
@@ -37,57 +39,124 @@ pub struct Options {
     pub seed: u64,
 }
 
+/// Figures before and after.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub videos: usize,
-    pub cues_before: usize,
-    pub cues_after: usize,
+    pub before: Stats,
+    pub after: Stats,
+    /// The same over the videos that have features, and the length of those.
+    #[serde(skip)]
+    pub filmed: ([Stats; 2], f64),
+    /// Files in another language, or in a second format.
+    pub files_passed_over: usize,
     #[serde(flatten)]
     pub losses: Losses,
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let [before, after] = [self.cues_before, self.cues_after].map(|count| counted(count, "cue"));
-        write!(f, "dedup: captions of {}: {before} became {after}{}", counted(self.videos, "video"), self.losses)
+        write!(f, "dedup: captions of {}{}", counted(self.videos, "video"), self.losses)?;
+        if self.files_passed_over > 0 {
+            write!(f, "\n  {} in another language or format passed over", counted(self.files_passed_over, "file"))?;
+        }
+        write!(f, "\n  {:<30}{:>12}{:>12}", "", "before", "after")?;
+        let mut line = |name: &str, sides: [Stats; 2], digits: usize, value: &dyn Fn(Stats) -> f64| {
+            write!(f, "\n  {name:<30}{:>12.digits$}{:>12.digits$}", value(sides[0]), value(sides[1]))
+        };
+        let (all, (filmed, video_seconds)) = ([self.before, self.after], self.filmed);
+        line("cues", all, 0, &|stats| stats.cues as f64)?;
+        line("words", all, 0, &|stats| stats.words as f64)?;
+        line("words a cue", all, 1, &|stats| ratio(stats.words as f64, stats.cues as f64))?;
+        line("seconds a cue", all, 1, &|stats| ratio(stats.cue_seconds, stats.cues as f64))?;
+        line("words a second of captions", all, 1, &|stats| ratio(stats.words as f64, stats.covered_seconds))?;
+        if video_seconds > 0.0 {
+            line("words a second of video", filmed, 1, &|stats| stats.words as f64 / video_seconds)?;
+            line("captioned share of video", filmed, 2, &|stats| stats.covered_seconds / video_seconds)?;
+        }
+        Ok(())
     }
 }
 
-/// The default method, on one video's cues.
-pub fn by_words(cues: Vec<Cue>) -> Vec<Cue> {
-    words::dedup(cues)
+/// Runs the method on each track between the calls of `before` and `after`; `take` gets the results in order.
+fn run<T: Send>(
+    captions: &Source,
+    options: &Options,
+    wanted: impl Fn(&str) -> bool + Sync,
+    before: impl Fn(&Track) -> T + Sync,
+    after: impl Fn(T, Track) -> T + Sync,
+    mut take: impl FnMut(T) -> Result<()>,
+) -> Result<Losses> {
+    match options.method {
+        Method::Words => {
+            let work = |track: Track| after(before(&track), Track { cues: words::dedup(track.cues), ..track });
+            captions.read_as(Reading::WithoutMarkup).for_each("dedup", wanted, work, take)
+        }
+        // Its draws are one stream over all videos, so it takes every one, in file order.
+        Method::Mmpt => {
+            let mut draws = mmpt::Draws::new(options.seed);
+            captions.read_as(Reading::LikeMmpt).for_each(
+                "dedup",
+                |_| true,
+                |track| (before(&track), track),
+                |(seen, track)| {
+                    let track = Track { cues: mmpt::dedup(track.cues, &mut draws), ..track };
+                    if wanted(&track.id) { take(after(seen, track)) } else { Ok(()) }
+                },
+            )
+        }
+    }
 }
 
-/// Writes the deduplicated `captions` to `out`, a `.pkl` or `.json` file.
-pub fn dedup(captions: &Path, out: &Path, options: &Options) -> Result<(Summary, Checksum)> {
+/// Writes the deduplicated `captions` to `out`, a `.pkl` or `.json` file. `lengths` only adds figures.
+pub fn dedup(captions: &Source, lengths: &Lengths, out: &Path, options: &Options) -> Result<(Summary, Written)> {
     let format = Format::of(out)?;
-    write::must_differ(captions, out)?;
-    let mut source = Source::new(captions);
-    source.skip_numbers = options.method == Method::Mmpt;
-    let (mut writer, mut summary) = (Writer::create(out, format)?, Summary::default());
-    let finish = |Track { id, cues }, method: &mut dyn FnMut(Vec<Cue>) -> Vec<Cue>| {
-        let (before, track) = (Vec::len(&cues), Track { id, cues: method(cues) });
-        (before, track.cues.len(), format.encode(&track))
+    write::must_differ(captions.path(), out)?;
+    let mut writer = Writer::create(out, format)?;
+    let mut summary = Summary { files_passed_over: captions.passed_over, ..Summary::default() };
+    let before = |track: &Track| ([Stats::of(&track.cues); 2], lengths.seconds(&track.id), Vec::new());
+    let after = |([before, _], seconds, _): ([Stats; 2], _, _), track: Track| {
+        ([before, Stats::of(&track.cues)], seconds, format.encode(&track))
     };
-    let mut save = |(before, after, entry): (usize, usize, Vec<u8>)| {
-        summary.videos += 1;
-        summary.cues_before += before;
-        summary.cues_after += after;
-        writer.append(&entry)
-    };
-    let mut draws = mmpt::Draws::new(options.seed);
-    summary.losses = match options.method {
-        Method::Words => source.for_each("dedup", |_| true, |track| finish(track, &mut words::dedup), save)?,
-        // Its draws are one stream over all videos, so it runs in file order.
-        Method::Mmpt => source.for_each(
-            "dedup",
-            |_| true,
-            |track| track,
-            |track| save(finish(track, &mut |cues| mmpt::dedup(cues, &mut draws))),
-        )?,
-    };
-    if summary.videos == 0 && summary.losses.total() > 0 {
-        return Err(Error::invalid(captions, "no video's captions could be read; see the causes above"));
+    summary.losses = run(
+        captions,
+        options,
+        |_| true,
+        before,
+        after,
+        |([before, after], seconds, entry)| {
+            summary.videos += 1;
+            summary.before += before;
+            summary.after += after;
+            if let Some(seconds) = seconds {
+                let ([filmed_before, filmed_after], video_seconds) = &mut summary.filmed;
+                *filmed_before += before;
+                *filmed_after += after;
+                *video_seconds += seconds;
+            }
+            writer.append(&entry)
+        },
+    )?;
+    if summary.after.cues == 0 && summary.losses.total() > 0 {
+        return Err(Error::invalid(captions.path(), "no cue could be read; see the causes above"));
     }
-    Ok((summary, writer.commit()?))
+    Ok((summary, vec![(out.to_owned(), writer.commit()?)]))
+}
+
+/// One video's cues before and after.
+pub fn show(captions: &Source, id: &str, options: &Options) -> Result<[Vec<Cue>; 2]> {
+    let mut found = None;
+    let before = |track: &Track| [if track.id == id { track.cues.clone() } else { Vec::new() }, Vec::new()];
+    run(
+        captions,
+        options,
+        |other| other == id,
+        before,
+        |[before, _], track| [before, track.cues],
+        |cues| {
+            found = Some(cues);
+            Ok(())
+        },
+    )?;
+    found.ok_or_else(|| Error::invalid(captions.path(), format!("has no captions for the video {id:?}; check the id")))
 }

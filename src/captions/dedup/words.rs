@@ -2,7 +2,7 @@
 //!
 //! People do repeat themselves, so a repeat is removed only where the captions as a whole roll.
 
-use crate::captions::Cue;
+use crate::captions::{Cue, is_unspaced};
 
 /// Seconds of silence after which the same words are new speech.
 const MAX_GAP: f64 = 2.0;
@@ -27,14 +27,20 @@ impl Overlap {
 }
 
 pub fn dedup(mut cues: Vec<Cue>) -> Vec<Cue> {
+    cues.sort_by(|a, b| a.start.total_cmp(&b.start));
+    // YouTube clears the screen with a blank cue, and then starts on the second line.
+    let (mut after_clearing, mut was_blank) = (Vec::with_capacity(cues.len()), false);
     cues.retain_mut(|cue| {
+        let starts_afresh = was_blank && cue.text.trim_start_matches([' ', '\r']).starts_with('\n');
         tidy(&mut cue.text);
+        was_blank = cue.text.is_empty();
+        after_clearing.extend((!was_blank).then_some(starts_afresh));
         cue.start = cue.start.max(0.0);
         cue.end = cue.end.max(cue.start);
         !cue.text.is_empty()
     });
-    cues.sort_by(|a, b| a.start.total_cmp(&b.start));
-    let overlaps = overlaps(&cues);
+    let overlaps = overlaps(&cues).into_iter().zip(after_clearing.into_iter().skip(1));
+    let overlaps = overlaps.map(|(overlap, starts_afresh)| overlap.filter(|_| !starts_afresh));
     let mut kept: Vec<Cue> = Vec::with_capacity(cues.len());
     for (mut cue, overlap) in cues.into_iter().zip([None].into_iter().chain(overlaps)) {
         if let Some((overlap, last)) = overlap.zip(kept.last_mut()) {
@@ -124,10 +130,4 @@ fn is_boundary(text: &str, at: usize) -> bool {
     let Some((before, after)) = text.split_at_checked(at) else { return false };
     let separates = |c: Option<char>| c.is_none_or(|c| c == ' ' || c == '\n' || is_unspaced(c));
     separates(before.chars().next_back()) || separates(after.chars().next())
-}
-
-/// Thai, Lao, Myanmar, Khmer, Chinese and Japanese, which put no spaces between words.
-fn is_unspaced(c: char) -> bool {
-    matches!(c, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3000}'..='\u{30ff}'
-        | '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
 }

@@ -6,8 +6,10 @@
 use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::Path;
+use std::sync::Arc;
 
+use super::format::Content;
 use super::{MAX_RECORD_BYTES, Record};
 use crate::error::IoContext;
 use crate::{Error, Result};
@@ -34,7 +36,7 @@ pub mod op {
 type Span = (u64, usize);
 
 pub(super) struct Records {
-    path: PathBuf,
+    path: Arc<Path>,
     reader: BufReader<File>,
     offset: u64,
     has_dict: bool,
@@ -44,7 +46,7 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub fn new(path: PathBuf, file: File) -> Self {
+    pub fn new(path: Arc<Path>, file: File) -> Self {
         Self {
             path,
             reader: BufReader::with_capacity(1 << 20, file),
@@ -74,7 +76,14 @@ impl Records {
     fn pair(&mut self) -> io::Result<Option<Record>> {
         let Some(id) = self.string()? else { return Ok(None) };
         let id = String::from_utf8(id).map_err(|_| ErrorKind::InvalidData)?;
-        Ok(Some(Record { id, line: 0, json: self.string()?.ok_or(ErrorKind::InvalidData)? }))
+        let json = self.string()?.ok_or(ErrorKind::InvalidData)?;
+        Ok(Some(Record {
+            id,
+            path: self.path.clone(),
+            line: 0,
+            bytes: json.len() as u64,
+            content: Content::Columns(json),
+        }))
     }
 
     /// The next key or value; `None` at the end.

@@ -4,20 +4,23 @@
 //! That also confines a syntax error to its record.
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::Path;
+use std::sync::Arc;
 
 use jiter::{Jiter, JiterError, Peek};
 
+use super::format::{Content, Format};
+use super::text::{seconds, storable};
 use super::{MAX_RECORD_BYTES, Parsed, Record};
 use crate::captions::Cue;
 use crate::error::IoContext;
 use crate::{Error, Result};
 
 const LAYOUT: &str = r#"{"id": {"start": [...], "end": [...], "text": [...]}}"#;
-const READ_BYTES: usize = 1 << 20;
+const READ_BYTES: usize = 256 << 10;
 
 pub struct Records<R> {
-    path: PathBuf,
+    path: Arc<Path>,
     reader: R,
     buffer: Vec<u8>,
     position: usize,
@@ -26,7 +29,7 @@ pub struct Records<R> {
 }
 
 impl<R: Read> Records<R> {
-    pub fn new(path: PathBuf, reader: R) -> Self {
+    pub fn new(path: Arc<Path>, reader: R) -> Self {
         Self { path, reader, buffer: Vec::new(), position: 0, line: 1, opened: false }
     }
 
@@ -46,7 +49,30 @@ impl<R: Read> Records<R> {
         let id =
             serde_json::from_slice(&key).map_err(|_| self.error("expected a video id in double quotes, in UTF-8"))?;
         self.expect(b':')?;
-        Ok(Some(Record { id, line, json: self.value()? }))
+        let json = self.value()?;
+        Ok(Some(Record {
+            id,
+            path: self.path.clone(),
+            line,
+            bytes: json.len() as u64,
+            content: Content::Columns(json),
+        }))
+    }
+
+    /// Tells this layout from one video's transcript, and from other JSON, by the first entries.
+    pub fn format(mut self) -> Result<Option<Format>> {
+        if self.peek()? == Some(b'[') {
+            return Ok(None);
+        }
+        for _ in 0..16 {
+            let Some(Record { id, content: Content::Columns(json), .. }) = self.next()? else { break };
+            if json.starts_with(b"[") && ["segments", "events"].iter().any(|name| id.eq_ignore_ascii_case(name)) {
+                return Ok(Some(Format::Transcript));
+            } else if parse(&json, false).is_ok() {
+                return Ok(Some(Format::RawCaption));
+            }
+        }
+        Ok(None)
     }
 
     /// The next byte that is not white space.
@@ -104,7 +130,7 @@ impl<R: Read> Records<R> {
     fn error(&self, problem: &str) -> Error {
         Error::invalid(
             &self.path,
-            format!("line {}: {problem}; it should be whole JSON of the form {LAYOUT}", self.line),
+            format!("line {}: {problem}; it should be whole JSON: Whisper's, json3, or {LAYOUT}", self.line),
         )
     }
 }
@@ -192,13 +218,11 @@ fn list<T>(jiter: &mut Jiter, item: impl Fn(&mut Jiter, Peek) -> Result<T, Jiter
 }
 
 fn time(jiter: &mut Jiter, peek: Peek) -> Result<Option<f64>, JiterError> {
-    let seconds = match peek {
-        Peek::String => jiter.known_str()?.trim().parse().ok(),
-        _ if peek.is_num() => Some(jiter.known_float(peek)?),
-        _ => jiter.known_skip(peek).map(|()| None)?,
-    };
-    // They are stored as `f32`.
-    Ok(seconds.filter(|&seconds: &f64| (seconds as f32).is_finite()))
+    match peek {
+        Peek::String => Ok(seconds(jiter.known_str()?)),
+        _ if peek.is_num() => Ok(storable(jiter.known_float(peek)?)),
+        _ => jiter.known_skip(peek).map(|()| None),
+    }
 }
 
 fn text(jiter: &mut Jiter, peek: Peek, skip_numbers: bool) -> Result<String, JiterError> {
