@@ -1,6 +1,6 @@
 """`dedup` and `tokenize` against the same steps in Python, and the caption stages at scale. Needs 12 GB of disk.
 
-python benches/captions.py TEXT_FILE...      words for the captions are drawn from these
+benches/run captions TEXT_FILE...      words for the captions are drawn from these
 """
 
 import json
@@ -10,9 +10,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import published_dedup
 from common import REELPACK, ROOT, Command, header, measure, row, scratch, side_by_side
-
-import published_dedup  # isort: skip
 
 
 def python_steps(captions: str, out: str) -> None:

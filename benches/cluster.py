@@ -1,6 +1,6 @@
 """Bookkeeping and packing at scale, each beside its floor. Needs 1.2M x 2 inodes and 8 GB of disk.
 
-python benches/cluster.py [VIDEOS]
+benches/run cluster [VIDEOS]
 """
 
 import json
@@ -14,10 +14,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-
+import samples
 from common import REELPACK, Command, Cost, header, measure, row, scratch, side_by_side, stand_in_weights
-
-import samples  # isort: skip
 
 # Reads files through one buffer.
 READ_LOOP = """import sys

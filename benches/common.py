@@ -15,9 +15,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE = ROOT / "target/release"
 REELPACK = RELEASE / "reelpack"
-S3D = [sys.executable, ROOT / "reference/s3d.py"]
+S3D: list[str | Path] = [sys.executable, ROOT / "reference/s3d.py"]
 CORES = len(os.sched_getaffinity(0))
-sys.path.insert(0, str(ROOT / "reference"))
 
 Command = Sequence[str | int | Path]
 

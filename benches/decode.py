@@ -1,8 +1,8 @@
 """CPU time to turn a video into frames: ours, the ffmpeg program's with the same chain, and the codec's alone.
 
-    python benches/decode.py VIDEO...
+    benches/run decode VIDEO...
 
-A real file is rarely at hand for every size and rate, so the largest video is also re-encoded to those that are missing.
+A real file is rarely at hand for every size and rate, so the largest is re-encoded to those that are missing.
 """
 
 import json
@@ -11,9 +11,8 @@ from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
-from common import RELEASE, header, measure, row, scratch, side_by_side, video_arguments
-
-from samples import ffmpeg  # isort: skip
+from common import RELEASE, Command, header, measure, row, scratch, side_by_side, video_arguments
+from samples import ffmpeg
 
 
 def describe(video: Path) -> tuple[int, int, int, str]:
@@ -38,7 +37,8 @@ def main(videos: list[Path], folder: Path) -> None:
     for video in sorted(videos, key=lambda video: describe(video)[1:3]):
         width, height, rate, codec = describe(video)
         w, h = (side * 224 // min(width, height) for side in (width, height))
-        chain = f"fps=30:start_time=0,scale={w}:{h}:flags=bicubic,format=rgb24,crop=224:224:{(w - 224) // 2}:{(h - 224) // 2}"
+        chain = f"fps=30:start_time=0,scale={w}:{h}:flags=bicubic,format=rgb24"
+        chain += f",crop=224:224:{(w - 224) // 2}:{(h - 224) // 2}"
         # One thread is the ffmpeg program's cheapest setting.
         program: list[str | Path] = [
             "ffmpeg",
@@ -53,7 +53,7 @@ def main(videos: list[Path], folder: Path) -> None:
             "-map",
             "0:v:0",
         ]
-        commands = [
+        commands: list[Command] = [
             [RELEASE / "examples/frames", video],
             [*program, "-vf", chain, "-threads", "1", "-f", "rawvideo", "-"],
             [*program, "-f", "null", "-"],

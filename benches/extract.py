@@ -1,6 +1,6 @@
 """`reelpack extract` as a whole process: against the reference script, by threads, and by length.
 
-python benches/extract.py VIDEO...      real 360p videos; the first lasts 30 s or more
+benches/run extract VIDEO...      real 360p videos; the first lasts 30 s or more
 """
 
 import shutil
@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-
 from common import (
     CORES,
     REELPACK,
     S3D,
+    Command,
     Cost,
     header,
     measure,
@@ -23,8 +23,7 @@ from common import (
     stand_in_weights,
     video_arguments,
 )
-
-from samples import ffmpeg  # isort: skip
+from samples import ffmpeg
 
 
 def main(videos: list[Path], folder: Path) -> None:
@@ -33,7 +32,16 @@ def main(videos: list[Path], folder: Path) -> None:
     def extract(inputs: list[Path], *options: str | int, out: str = "") -> Cost:
         target = folder / out if out else Path(tempfile.mkdtemp(dir=folder))
         shutil.rmtree(target, ignore_errors=True)
-        command = [REELPACK, "extract", "--videos", ",".join(map(str, inputs)), "--out", target, "--weights", weights]
+        command: Command = [
+            REELPACK,
+            "extract",
+            "--videos",
+            ",".join(map(str, inputs)),
+            "--out",
+            target,
+            "--weights",
+            weights,
+        ]
         return measure([*command, "--device", "cpu", *options])
 
     def rows(name: str) -> np.typing.NDArray[np.float64]:

@@ -42,6 +42,10 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
+def verdict(ratio: float, target: int) -> str:
+    return f"{ratio:.1f}x (target on a GPU: {target}x)"
+
+
 class Check:
     def __init__(self, device: str, folder: Path) -> None:
         self.device, self.folder, self.weights = device, folder, folder / "stand_in.pth"
@@ -73,7 +77,8 @@ class Check:
             )
             within = bool(found.mean() <= mean_bound and found.max() <= worst_bound)
             print(
-                f"parity, --precision {precision}: mean {found.mean():.1e}, worst {found.max():.1e}: {'ok' if within else 'FAILED'}"
+                f"parity, --precision {precision}: mean {found.mean():.1e}, worst {found.max():.1e}:",
+                "ok" if within else "FAILED",
             )
             passed &= within
         return passed
@@ -94,9 +99,7 @@ class Check:
                 np.save(self.folder / "rows.npy", self.eager(clips).half().numpy())
 
         theirs, ours = timed(recipe), timed(lambda: self.extract(videos))
-        print(
-            f"whole job: MMPT's recipe {theirs:.1f} s, Reelpack {ours:.1f} s: {theirs / ours:.1f}x (target on a GPU: 4x)"
-        )
+        print(f"whole job: MMPT's recipe {theirs:.1f} s, Reelpack {ours:.1f} s:", verdict(theirs / ours, 4))
 
     def network_alone(self, video: Path, count: int) -> None:
         """Ours is the time that further videos add, so uploads count against us and start-up does not."""
@@ -107,7 +110,8 @@ class Check:
         few, many = self.copies(video, 1), self.copies(video, 1 + count)
         ours = (timed(lambda: self.extract(many)) - timed(lambda: self.extract(few))) / count / len(clips)
         print(
-            f"network alone: PyTorch eager {theirs * 1e3:.2f} ms a clip, Reelpack {ours * 1e3:.2f}: {theirs / ours:.1f}x (target on a GPU: 2x)"
+            f"network alone: PyTorch eager {theirs * 1e3:.2f} ms a clip, Reelpack {ours * 1e3:.2f}:",
+            verdict(theirs / ours, 2),
         )
 
 

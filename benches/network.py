@@ -1,6 +1,6 @@
 """S3D alone on all cores, against OpenVINO, on clips that were decoded beforehand.
 
-python benches/network.py VIDEO...      also draws docs/network.svg
+benches/run network VIDEO...      also draws docs/network.svg
 """
 
 import os
@@ -12,12 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import s3d
 import torch
-from numpy.typing import NDArray
-
 from common import CORES, RELEASE, ROOT, header, row, scratch, stand_in_weights, video_arguments
-
-import s3d  # isort: skip
+from numpy.typing import NDArray
 
 CLIPS, ROUNDS = 4 * CORES, 5
 HELD_TO_AVX2 = {"REELPACK_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}

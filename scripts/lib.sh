@@ -23,3 +23,8 @@ need_packages() {
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# Builds the checkout's Python package into .venv, reusing what Cargo has built before.
+install_python_package() {
+    PATH=$PWD/.venv/bin:$PATH pip install --quiet --no-build-isolation --no-deps --force-reinstall .
+}

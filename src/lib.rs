@@ -2,7 +2,7 @@
 //!
 //! Data flows one way. [`plan`] finds the videos, and [`extract`] has a [`worker`] process take them
 //! through [`video`] and [`model`]. [`captions`] are read and deduplicated, [`pack`] makes lists and
-//! shards of both, and [`build`] runs it all.
+//! shards of both, and [`build`] runs it all. [`dataset`] reads the result, and [`export`] converts it.
 //!
 //! ```no_run
 //! let mut options = reelpack::build::Options::default();
@@ -16,6 +16,7 @@ pub mod build;
 pub mod captions;
 mod download;
 mod error;
+pub mod export;
 pub mod extract;
 mod files;
 pub mod model;
@@ -27,6 +28,8 @@ pub mod video;
 pub mod worker;
 
 pub use error::{Error, Result};
+/// Reads finished datasets, and samples from them.
+pub use reelpack_dataset as dataset;
 
 /// The libtorch that `tch` binds. The set-up script reads it from here too.
 pub const LIBTORCH_VERSION: &str = "2.11";

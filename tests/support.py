@@ -141,3 +141,32 @@ def serve(folder):
             yield f"http://127.0.0.1:{server.server_port}", asked
         finally:
             server.shutdown()
+
+
+def write_shards(folder, videos_by_split, prefix=PREFIX, width=8, first_id=1000):
+    """Shards written by numpy alone. A row starts with its number, and a cue's ids are its number past `first_id`."""
+    rng = np.random.default_rng(0)
+    folder.mkdir()
+
+    def video():
+        features = rng.normal(size=(rng.integers(1, 400), width)).astype("f2")
+        features[:, 0] = range(len(features))
+        starts = np.sort(rng.uniform(0, len(features) - 0.1, rng.integers(1, 30)))
+        tokens = np.where(
+            np.arange(32) < rng.integers(1, 33, (len(starts), 1)) ** 2 / 32,
+            first_id + np.arange(len(starts))[:, None],
+            -1,
+        )
+        return features, np.stack([starts, starts + 2.5], 1).astype("f4"), tokens.astype("i4")
+
+    for split, count in videos_by_split.items():
+        table = {
+            number: [f"{split}.{at}" for at in range(count)[20 * number :][:20]] for number in range((count + 19) // 20)
+        }
+        (folder / f"{split}_meta.pkl").write_bytes(pickle.dumps(table))
+        for number, ids in table.items():
+            names = [f"{split}_{number}", f"{prefix}{split}_{number}.startends", f"{prefix}{split}_{number}.caps_ids"]
+            for name, arrays in zip(names, zip(*(video() for _ in ids), strict=True), strict=True):
+                np.save(folder / f"{name}_data.npy", np.concatenate(arrays))
+                np.save(folder / f"{name}_starts.npy", np.cumsum([0, *map(len, arrays)]))
+    return folder

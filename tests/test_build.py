@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -76,6 +77,39 @@ def test_the_shipped_configs_parse(config):
     )
 
 
+def test_the_main_job_needs_no_libtorch(tmp_path, sample_set, weights, bert):
+    for name in "reelpack", "reelpack-worker":
+        program = shutil.copy(ROOT / "target/release" / name, tmp_path)
+        assert "torch" not in subprocess.check_output(["ldd", program], text=True)
+    inputs = [
+        "--videos",
+        sample_set / "videos/cells.webm",
+        "--captions",
+        sample_set / "raw_caption.json",
+        "--weights",
+        weights,
+    ]
+    reelpack("build", *inputs, "--out", tmp_path / "out", binary=tmp_path / "reelpack")
+    assert list(load_shards(tmp_path / "out/shards", "train")) == ["cells"]
+
+
+@pytest.mark.parametrize("options", [[], ["--curate"]])
+def test_a_build_never_replaces_its_own_captions(copy, videos, options):
+    run = reelpack(
+        "build", "--videos", videos, "--captions", copy / "raw_caption_dedup.pkl", "--out", copy, *options, code=2
+    )
+    assert "would replace the input" in run.stderr
+
+
+@pytest.mark.full
+@pytest.mark.skipif(any((ROOT / "pretrained_models").glob("*.pth")), reason="the checkout has weights")
+def test_the_demo_says_that_it_uses_stand_ins_and_keeps_them_to_itself(bert):
+    run = reelpack(binary=ROOT / "scripts/demo")
+    assert "STAND-IN" in run.stdout and "ok: 4 videos" in run.stdout
+    assert json.loads((ROOT / "demo/dataset/manifest.json").read_text())["settings"]["extract"]["weights"]["stand_in"]
+    assert not [*(ROOT / "pretrained_models").glob("*.pth"), *bert.parents[2].glob("*.pth")]
+
+
 def edit_array(path, change):
     array = np.load(path)
     change(array)
@@ -94,6 +128,10 @@ def edit_meta(shards, split, change):
         (
             lambda s, ids: edit_array(s / "train_0_data.npy", lambda a: a.put(-1, 0.123)),
             "train_0_data.npy: does not match its checksum",
+        ),
+        (
+            lambda s, ids: edit_array(s / "train_0_data.npy", lambda a: a.put(0, 0.123)),
+            '"{0}" differs from its feature file',
         ),
         (
             lambda s, ids: edit_array(s / "train_0_data.npy", lambda a: a.put(-1, np.nan)),

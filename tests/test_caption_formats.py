@@ -31,7 +31,8 @@ def clock(seconds, mark="."):
 
 def vtt(cues=CUES):
     blocks = (
-        f"cue-{at}\n{clock(start)} --> {clock(end)} align:start\n<v Al><c.red>{html.escape(text)}</c>\n\nNOTE aside\nmore\n"
+        f"cue-{at}\n{clock(start)} --> {clock(end)} align:start\n<v Al><c.red>{html.escape(text)}</c>\n"
+        "\nNOTE aside\nmore\n"
         for at, (start, end, text) in enumerate(cues)
     )
     return "WEBVTT\nKind: captions\n\nSTYLE\n::cue { color: red }\n\n" + "\n".join(blocks)
@@ -165,6 +166,7 @@ def test_a_bad_file_in_a_folder_costs_only_itself(tmp_path):
         "timing.srt": srt().replace("00:00:03,250 -->", "00:00:0x,250 -->"),
         "good.info.json": "{}",
         "notes.json": "[1]",
+        "log.jsonl": '{"id": "good"}',
     }
     (tmp_path / "in").mkdir()
     for name, text in files.items():
@@ -234,7 +236,16 @@ def test_statistics_and_show(tmp_path):
         "0.4",
     ]
     before, after = reelpack("dedup", path, "--show", "-a").stdout.split("after: 2 cues")
-    assert r'"one two\nthree four"' in before and after.split() == '0.00 2.00 "one two" 2.00 5.00 "three four"'.split()
+    assert r'"one two\nthree four"' in before and after.split() == [
+        "0.00",
+        "2.00",
+        '"one',
+        'two"',
+        "2.00",
+        "5.00",
+        '"three',
+        'four"',
+    ]
 
 
 def test_no_damage_to_a_file_makes_a_reader_panic(tmp_path):

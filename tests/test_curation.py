@@ -9,8 +9,24 @@ from collections import Counter
 import pytest
 from support import contents, random_features, record, reelpack, write_json
 
-NOUNS = "onion table hammer garden window bottle carrot paper engine basket pillow ladder mirror candle bucket".split()
-VERBS = "clean move paint hold turn wash lift press check cover measure carry".split()
+NOUNS = [
+    "onion",
+    "table",
+    "hammer",
+    "garden",
+    "window",
+    "bottle",
+    "carrot",
+    "paper",
+    "engine",
+    "basket",
+    "pillow",
+    "ladder",
+    "mirror",
+    "candle",
+    "bucket",
+]
+VERBS = ["clean", "move", "paint", "hold", "turn", "wash", "lift", "press", "check", "cover", "measure", "carry"]
 LINKS = ["and then", "so that you can", "before you", "with care, and", "because we have to", "while they", "until we"]
 
 
@@ -98,7 +114,8 @@ def test_repetition_values_match_python(tmp_path, n):
 
 
 def test_thresholds_and_languages_come_from_the_config(tmp_path):
-    limits = "limits:\n  min_words: 5\n  min_stop_words: 1\n  max_top_2_gram: off\n  max_top_3_gram: 1\n  max_top_4_gram: 1\n"
+    limits = "limits:\n  min_words: 5\n  min_stop_words: 1\n"
+    limits += "  max_top_2_gram: off\n  max_top_3_gram: 1\n  max_top_4_gram: 1\n"
     (tmp_path / "c.yaml").write_text("shard_size: 9\ncurate: true\nkeep_language: [en, de]\n" + limits)
     captions = {"short": timed(speech(2, 3)), "german": timed(GERMAN[:1] + ["das riecht schon sehr gut"])}
     assert curate(tmp_path, captions, "--config", tmp_path / "c.yaml")[1] == {}

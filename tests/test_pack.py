@@ -211,7 +211,8 @@ def test_mmpts_yaml_works_and_the_tokenizer_is_cached(tmp_path, dataset, bert):
     (tmp_path / "hub/bert-base-uncased/resolve/main").mkdir(parents=True)
     shutil.copy(bert, tmp_path / "hub/bert-base-uncased/resolve/main")
     (tmp_path / "how2.yaml").write_text(
-        "dataset:\n  bert_name: bert-base-uncased\n  caption_pkl_path: data/raw_caption_dedup.pkl\n  use_fast: true\n  target_dir: data/shards\n"
+        "dataset:\n  bert_name: bert-base-uncased\n  caption_pkl_path: data/raw_caption_dedup.pkl\n"
+        "  use_fast: true\n  target_dir: data/shards\n"
     )
     with serve(tmp_path / "hub") as (url, asked):
         for _ in range(2):

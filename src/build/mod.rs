@@ -16,6 +16,7 @@ use serde_json::json;
 use inputs::Inputs;
 use publish::Staging;
 
+use crate::captions::write::must_differ;
 use crate::captions::{Source, curate, dedup};
 use crate::error::IoContext;
 use crate::extract::folder::{self, Lengths};
@@ -115,6 +116,7 @@ pub fn build(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Summar
     }
     // The quick steps come first, so that a mistake in them shows before days of extraction.
     let inputs = Inputs::open(videos, options)?;
+    [CAPTIONS, UNCURATED].iter().try_for_each(|name| must_differ(inputs.captions.path(), &out.join(name)))?;
     let staging = Staging::open(out)?;
     let reuse = Reuse::open(out.join("build_state.json"), staging.live.clone());
     let deduplicated = out.join(if options.curate { UNCURATED } else { CAPTIONS });

@@ -7,7 +7,7 @@ pub mod info;
 pub(crate) mod minhash;
 pub(crate) mod read;
 pub mod stats;
-mod write;
+pub(crate) mod write;
 
 use serde::{Deserialize, Serialize};
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use reelpack::build::{self, slurm};
 use reelpack::captions::{curate, dedup};
-use reelpack::extract;
 use reelpack::model::Model;
 use reelpack::pack::{shard, split, tokenize};
+use reelpack::{export, extract};
 
 /// Builds video-text datasets: S3D features, deduplicated captions and MMPT's shards.
 #[derive(Parser)]
@@ -141,6 +141,18 @@ pub enum Command {
     Verify {
         /// The --out of `build` or `shard`
         folder: PathBuf,
+    },
+    /// Write a dataset in another trainer's or loader's format
+    #[command(after_help = "Example:\n  reelpack export dataset --format parquet --out exported")]
+    Export {
+        /// The --out of `build` or `shard`
+        folder: PathBuf,
+        #[arg(long, value_enum, ignore_case = true)]
+        format: export::Format,
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        #[command(flatten)]
+        options: export::Options,
     },
     /// Download the weights and the tokenizer, for work without a network
     #[command(after_help = "Example:\n  reelpack fetch --only tokenizer")]

@@ -16,7 +16,7 @@ use reelpack::captions::{Source, curate, dedup};
 use reelpack::extract::folder::Lengths;
 use reelpack::pack::{Tokenizer, shard, split, tokenize, verify};
 use reelpack::progress::{counted, note};
-use reelpack::{Error, Result, extract};
+use reelpack::{Error, Result, export, extract};
 
 use args::{Build, Cli, Command, Language};
 use config::MmptDataset;
@@ -93,6 +93,11 @@ pub fn run() -> Result<Exit> {
             let report = verify::verify(&folder)?;
             print(&report);
             Ok(if report.faults.is_empty() { Exit::Done } else { Exit::Failed })
+        }
+        Command::Export { folder, format, out, options } => {
+            let summary = export::export(&folder, format, &out, &options)?;
+            summary.files.iter().for_each(|path| print(path.display()));
+            Ok(close(summary, 0))
         }
         Command::Fetch { model, tokenizer, only } => {
             if only.as_deref() != Some("weights") {

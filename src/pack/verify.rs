@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use rayon::prelude::*;
-use reelpack_dataset::layout::{CUE_TOKENS, PADDING, ShardName, Shards, Split};
-use reelpack_dataset::npy::{Dtype, RowType};
+use reelpack_dataset::layout::{CUE_TOKENS, PADDING, ShardName, Shards, Split, feature_file};
+use reelpack_dataset::npy::{Dtype, Npy, RowType};
 use reelpack_dataset::sharded::ShardedTensor;
-use reelpack_dataset::{Checksum, list};
+use reelpack_dataset::{Checksum, MappedTensor, list};
 use serde::Deserialize;
 
 use crate::files::{self, Stamp};
@@ -40,7 +40,7 @@ pub fn verify(folder: &Path) -> Result<Report> {
         files: BTreeMap<PathBuf, Checksum>,
     }
     let manifest: Manifest = files::read_json(&folder.join("manifest.json"))?.unwrap_or_default();
-    let shard_folder = Some(folder.join("shards")).filter(|inner| inner.is_dir()).unwrap_or(folder.to_owned());
+    let shard_folder = Shards::folder_in(folder);
     let shards = Shards(&shard_folder);
     if manifest.files.is_empty() && !Split::BOTH.iter().any(|&split| shards.meta(split).exists()) {
         return Err(Error::invalid(folder, "has no shards; give the --out of `reelpack build` or `reelpack shard`"));
@@ -53,7 +53,13 @@ pub fn verify(folder: &Path) -> Result<Report> {
         names.iter().filter_map(|name| Stamp::of(&shards.0.join(name)).ok()).map(|stamp| stamp.bytes).sum(),
     );
     let mut report = Report { checksums: checksums.len(), ..Report::default() };
-    let check = Check { shards, unchecked: Mutex::new(checksums), faults: Mutex::default(), progress };
+    let check = Check {
+        features: folder.join("features"),
+        shards,
+        unchecked: Mutex::new(checksums),
+        faults: Mutex::default(),
+        progress,
+    };
 
     let tables = Split::BOTH.map(|split| check.attempt(shards.read_meta(split)).unwrap_or_default());
     report.videos = check.ids(folder, &tables);
@@ -78,13 +84,17 @@ pub fn verify(folder: &Path) -> Result<Report> {
         check.fault(path, format_args!("holds {row_type}, and the first shard {}", feature_types[0].1));
     }
     let rest: Vec<PathBuf> = check.unchecked.lock().expect("no holder panics").keys().cloned().collect();
-    rest.par_iter().for_each(|path| check.read(path, |_, _| ()));
+    rest.par_iter().for_each(|path| {
+        check.read(path, |_, _| ());
+    });
     stop::check()?;
     report.faults = check.faults.into_inner().expect("no holder panics").into_iter().collect();
     Ok(report)
 }
 
 struct Check<'a> {
+    /// Where the build keeps each video's own feature file.
+    features: PathBuf,
     shards: Shards<'a>,
     unchecked: Mutex<HashMap<PathBuf, Checksum>>,
     faults: Mutex<BTreeSet<String>>,
@@ -171,11 +181,14 @@ impl Check<'_> {
             self.fault(&data.path, format_args!("the video {:?} has no rows", ids[item]));
         }
         let mut bad_items = BTreeSet::new();
-        self.read(&data.path, |offset, piece| {
+        let is_intact = self.read(&data.path, |offset, piece| {
             let header = (data.data_start.saturating_sub(offset) as usize).min(piece.len());
             let found = first_bad_value(&piece[header..], data.row_type.dtype);
             bad_items.extend(found.map(|at| tensor.item_at(offset + (header + at) as u64 - data.data_start)));
         });
+        if !is_intact {
+            self.locate_changes(path, ids);
+        }
         for item in bad_items {
             self.fault(
                 &data.path,
@@ -185,16 +198,31 @@ impl Check<'_> {
         Some(tensor)
     }
 
-    /// Reads a file through, and compares it with its checksum if the manifest has one.
-    fn read(&self, path: &Path, mut inspect: impl FnMut(u64, &[u8])) {
+    /// Names the videos whose rows differ from their feature files, where those are still there.
+    fn locate_changes(&self, path: &Path, ids: &[String]) {
+        let Ok(tensor) = MappedTensor::open(path) else { return };
+        for (item, id) in ids.iter().enumerate().take(tensor.len()) {
+            let source = Npy::open(&feature_file(&self.features, id))
+                .ok()
+                .filter(|file| file.row_type == *tensor.data().row_type);
+            if source.and_then(|file| file.read::<u8>().ok()).is_some_and(|bytes| bytes != tensor.item(item).bytes) {
+                self.fault(tensor.path(), format_args!("the video {id:?} differs from its feature file"));
+            }
+        }
+    }
+
+    /// Reads a file through. It is intact unless the manifest has another checksum for it.
+    fn read(&self, path: &Path, mut inspect: impl FnMut(u64, &[u8])) -> bool {
         let expected = self.unchecked.lock().expect("no holder panics").remove(path);
         let found = self.attempt(Checksum::of_file(path, |offset, piece| {
             inspect(offset, piece);
             self.progress.advance(piece.len() as u64);
         }));
-        if expected.zip(found).is_some_and(|(expected, found)| expected != found) {
+        let is_intact = expected.zip(found).is_none_or(|(expected, found)| expected == found);
+        if !is_intact {
             self.fault(path, "does not match its checksum in manifest.json");
         }
+        is_intact
     }
 }
 
@@ -210,6 +238,7 @@ fn first_bad_value(bytes: &[u8], dtype: Dtype) -> Option<usize> {
         Dtype::F16 => find(bytes, |value| u16::from_le_bytes(value) & 0x7c00 == 0x7c00),
         Dtype::F32 => find(bytes, |value| !f32::from_le_bytes(value).is_finite()),
         Dtype::I32 => find(bytes, |value| i32::from_le_bytes(value) < PADDING),
-        Dtype::I16 | Dtype::I64 => None,
+        Dtype::F64 => find(bytes, |value| !f64::from_le_bytes(value).is_finite()),
+        _ => None,
     }
 }

@@ -13,6 +13,9 @@ pub enum Error {
     /// The file's content is not what it should be. `problem` ends with the remedy.
     #[error("{}: {problem}", path.display())]
     Invalid { path: PathBuf, problem: String },
+    /// The caller asked for something that cannot be.
+    #[error("{0}")]
+    Argument(String),
 }
 
 impl Error {

@@ -57,6 +57,11 @@ pub fn feature_file(folder: &Path, id: &str) -> PathBuf {
 pub struct Shards<'a>(pub &'a Path);
 
 impl Shards<'_> {
+    /// The shard folder of a build's `--out`, or else `folder` itself.
+    pub fn folder_in(folder: &Path) -> PathBuf {
+        Some(folder.join("shards")).filter(|inner| inner.is_dir()).unwrap_or(folder.to_owned())
+    }
+
     pub fn features(self, split: Split, shard: usize) -> PathBuf {
         self.0.join(format!("{split}_{shard}"))
     }

@@ -17,30 +17,35 @@ use crate::{Error, IoContext, Result};
 pub enum Dtype {
     F16,
     F32,
+    F64,
+    I8,
     I16,
     I32,
     I64,
+    U8,
+    U16,
+    U32,
+    Bool,
 }
 
 impl Dtype {
-    const ALL: [Self; 5] = [Self::F16, Self::F32, Self::I16, Self::I32, Self::I64];
+    /// In the order of declaration.
+    pub const ALL: [Self; 11] = {
+        use Dtype::*;
+        [F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, Bool]
+    };
 
-    fn descriptor(self) -> &'static str {
-        match self {
-            Self::F16 => "<f2",
-            Self::F32 => "<f4",
-            Self::I16 => "<i2",
-            Self::I32 => "<i4",
-            Self::I64 => "<i8",
-        }
+    /// As NumPy's `dtype.str` has it.
+    pub fn descriptor(self) -> &'static str {
+        ["<f2", "<f4", "<f8", "|i1", "<i2", "<i4", "<i8", "|u1", "<u2", "<u4", "|b1"][self as usize]
+    }
+
+    pub fn from_descriptor(descriptor: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|dtype| dtype.descriptor() == descriptor)
     }
 
     pub fn size(self) -> usize {
-        match self {
-            Self::F16 | Self::I16 => 2,
-            Self::F32 | Self::I32 => 4,
-            Self::I64 => 8,
-        }
+        usize::from(self.descriptor().as_bytes()[2] - b'0')
     }
 }
 
@@ -96,13 +101,12 @@ impl Npy {
         let mut reader = BufReader::with_capacity(256, file);
         let header = Header::from_reader(&mut reader)
             .map_err(|error| invalid(&format_args!("is not a NumPy file ({error})")))?;
-        let descriptor = header.type_descriptor.as_string().map(String::as_str);
-        let dtype = Dtype::ALL.into_iter().find(|dtype| Some(dtype.descriptor()) == descriptor);
+        let dtype = header.type_descriptor.as_string().and_then(|descriptor| Dtype::from_descriptor(descriptor));
         let (Some(dtype), Some((&rows, shape)), Layout::Standard) = (dtype, header.shape.split_first(), header.layout)
         else {
             let found = &header.type_descriptor;
             return Err(invalid(&format_args!(
-                "holds {found} in {:?} order, not rows of f2, f4, i2, i4 or i8",
+                "holds {found} in {:?} order, not rows of little-endian numbers",
                 header.layout
             )));
         };

@@ -57,6 +57,10 @@ impl ShardedTensor {
         Ok(Self { data, starts })
     }
 
+    pub fn starts(&self) -> &[i64] {
+        &self.starts
+    }
+
     /// The rows of each item.
     pub fn lengths(&self) -> impl ExactSizeIterator<Item = usize> {
         self.starts.windows(2).map(|pair| (pair[1] - pair[0]) as usize)

@@ -8,7 +8,7 @@ use super::Options;
 use super::limits::{self, DEFAULTS, LANGUAGE_CONFIDENCE};
 use super::measures::Transcript;
 use crate::captions::Track;
-use crate::captions::info::InfoFiles;
+use crate::captions::info::{Info, InfoFiles};
 use crate::captions::minhash::normalize;
 use crate::{Error, Result};
 
@@ -53,9 +53,8 @@ impl<'a> Judge<'a> {
 
     /// `video_seconds` is the length of its features, if it has any.
     pub fn verdict(&self, Track { id, cues }: &Track, video_seconds: Option<f64>) -> Verdict {
-        let info = (!self.options.licence.is_empty() || video_seconds.is_none())
-            .then(|| self.info.read(id))
-            .unwrap_or_default();
+        let needs_info = !self.options.licence.is_empty() || video_seconds.is_none();
+        let info = if needs_info { self.info.read(id) } else { Info::default() };
         if !self.options.licence.is_empty() && !self.allows(info.license.as_deref()) {
             return Some(("licence", json!(info.license)));
         }

@@ -78,7 +78,7 @@ fn examine(found: &Found, videos: &HashSet<Key>) -> Option<Candidate> {
     {
         Ok((stamp, Some(format))) => (stamp, format),
         // Among videos, a table may be about anything. Among captions it is one that went wrong.
-        Ok((stamp, None)) if !has_extension(&path, &["json"]) && (videos.is_empty() || is_video(id)) => {
+        Ok((stamp, None)) if has_extension(&path, &["csv", "tsv"]) && (videos.is_empty() || is_video(id)) => {
             (stamp, Format::Refused(super::delimited::NO_HEADER.into()))
         }
         Ok((_, None)) => return None,

@@ -38,7 +38,7 @@ impl Format {
             Some("vtt" | "srt") => Some(Self::Subtitles),
             Some("json3") => Some(Self::Transcript),
             Some("pkl" | "pickle") => Some(Self::Pickle),
-            Some("jsonl" | "ndjson") => Some(Self::JsonLines),
+            Some("jsonl" | "ndjson") => table::has_cue_lines(path)?.then_some(Self::JsonLines),
             Some("parquet") => Some(Self::Parquet),
             Some("csv" | "tsv" | "tab" | "txt") => {
                 delimited::Header::find(path)?.map(|header| if header.has_ids() { Self::Delimited } else { Self::Cues })
@@ -69,6 +69,7 @@ impl File {
             Some(format) => format,
             // Its reader can say what is wrong with each record.
             None if has_extension(path, &["json"]) => Format::RawCaption,
+            None if has_extension(path, &["jsonl", "ndjson"]) => Format::JsonLines,
             None if has_extension(path, &["csv", "tsv", "tab", "txt"]) => {
                 return Err(Error::invalid(path, delimited::NO_HEADER));
             }

@@ -144,6 +144,14 @@ pub fn typed_row(place: impl Fn() -> String, id: &str, times: [Option<f64>; 2], 
     }
 }
 
+/// Whether any of the first lines is a cue, as opposed to a log's or some other list's.
+pub fn has_cue_lines(path: &Path) -> Result<bool> {
+    let mut head = Vec::new();
+    open_text(path)?.take(64 << 10).read_to_end(&mut head).or_cannot("read", path)?;
+    let is_cue = |value| matches!(value, JsonValue::Object(object) if !columns(object.iter().map(|(name, _)| &**name))[1..].contains(&None));
+    Ok(head.split(|&byte| byte == b'\n').filter_map(|line| JsonValue::parse(line, true).ok()).any(is_cue))
+}
+
 pub fn json_lines(path: &Path, take: &mut RowSink) -> Result<()> {
     let (mut reader, mut line) = (BufReader::with_capacity(1 << 20, open_text(path)?), Vec::new());
     let (mut names, mut places) = (Vec::<String>::new(), [None; 4]);

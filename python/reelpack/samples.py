@@ -1,0 +1,114 @@
+"""Map-style datasets whose item is a pure function of seed, epoch and index."""
+
+import ctypes
+import multiprocessing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from multiprocessing.context import get_spawning_popen
+from typing import Any
+
+from numpy.typing import NDArray
+
+from . import _native
+from ._native import Dataset
+
+Batch = dict[str, NDArray[Any]]
+
+
+class Shuffled:
+    """What both kinds of sample share: the order, and the epoch that loader workers see."""
+
+    def __init__(
+        self,
+        open_sources: Callable[[], _native.Clips | _native.Windows],
+        weights: Sequence[float] | None,
+        stages: Mapping[int, Sequence[float]] | None,
+        seed: int,
+        shuffle: bool,
+    ) -> None:
+        mixes = {**({} if weights is None else {0: weights}), **(stages or {})}
+        self.__setstate__((open_sources, sorted(mixes.items()), seed, shuffle, 0))
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        *self._recipe, epoch = state
+        open_sources, mixes, seed, shuffle = self._recipe
+        self._sources: _native.Clips | _native.Windows = open_sources()
+        self._order = _native.Order(self._sources.sizes(), mixes, seed, shuffle)
+        self._len = sum(self._sources.sizes())
+        # In shared memory, or persistent workers would never learn of a new epoch.
+        self._epoch = multiprocessing.RawValue(ctypes.c_int64, epoch) if isinstance(epoch, int) else epoch
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        # Shared memory can be handed only to a process that is being started.
+        return *self._recipe, self._epoch if get_spawning_popen() else self.epoch
+
+    @property
+    def epoch(self) -> int:
+        return self._epoch.value
+
+    def set_epoch(self, epoch: int) -> None:
+        """Call it before each pass. Workers that are already running follow."""
+        self._epoch.value = epoch
+
+    def __len__(self) -> int:
+        """The steps in an epoch: as many as all datasets have items."""
+        return self._len
+
+    def batch(self, steps: Iterable[int]) -> Batch:
+        """The samples at these steps, stacked. Index `i` of epoch `e` is step `e * len(self) + i`."""
+        return self._sources.batch(self._order, list(steps))
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Batch]:
+        steps = range(self.epoch * len(self), (self.epoch + 1) * len(self))
+        batch = self.batch(steps[index] for index in indices)
+        return [dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True)]
+
+    def __getitem__(self, index: int) -> Batch:
+        return self.__getitems__([index])[0]
+
+
+def _as_list(datasets: Dataset | Sequence[Dataset]) -> list[Dataset]:
+    return [datasets] if isinstance(datasets, Dataset) else list(datasets)
+
+
+class Samples(Shuffled):
+    """A clip and its text from each video: `vfeats`, `vmasks`, `caps` and `cmasks`, as MMPT has them.
+
+    `weights` blends several datasets, and `stages` maps a step to the weights from there on.
+    `special_ids` are CLS, SEP and PAD, for a tokenizer other than BERT's.
+    """
+
+    def __init__(
+        self,
+        datasets: Dataset | Sequence[Dataset],
+        *,
+        overlapped: bool = False,
+        max_video_len: int = 32,
+        max_len: int = 96,
+        special_ids: tuple[int, int, int] | None = None,
+        weights: Sequence[float] | None = None,
+        stages: Mapping[int, Sequence[float]] | None = None,
+        seed: int = 0,
+        shuffle: bool = True,
+    ) -> None:
+        sources = partial(_native.Clips, _as_list(datasets), overlapped, max_video_len, max_len, special_ids)
+        super().__init__(sources, weights, stages, seed, shuffle)
+
+
+class TokenWindows(Shuffled):
+    """Windows of `length + 1` tokens over all texts: `input_ids`, and `positions` that restart at each video."""
+
+    def __init__(
+        self,
+        datasets: Dataset | Sequence[Dataset],
+        length: int,
+        *,
+        separator: int | None = None,
+        weights: Sequence[float] | None = None,
+        stages: Mapping[int, Sequence[float]] | None = None,
+        seed: int = 0,
+        shuffle: bool = True,
+    ) -> None:
+        super().__init__(
+            partial(_native.Windows, _as_list(datasets), length, separator), weights, stages, seed, shuffle
+        )

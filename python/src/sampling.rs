@@ -1,0 +1,172 @@
+//! Orders, and whole batches that are built without the GIL.
+
+use numpy::{PyArray1, PyArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use reelpack_dataset::sampling::{self, Clip, ClipOptions, Draw, SpecialIds, Stage};
+
+use crate::arrays::Floats;
+use crate::raise;
+use crate::reading::Dataset;
+
+#[pyclass(frozen)]
+pub struct Order {
+    inner: sampling::Order,
+    sizes: Vec<usize>,
+}
+
+#[pymethods]
+impl Order {
+    #[new]
+    fn new(sizes: Vec<usize>, stages: Vec<(u64, Vec<f64>)>, seed: u64, shuffle: bool) -> PyResult<Self> {
+        let stages: Vec<Stage> = stages.into_iter().map(|(start, weights)| Stage { start, weights }).collect();
+        Ok(Self { inner: sampling::Order::new(&sizes, &stages, seed, shuffle).map_err(raise)?, sizes })
+    }
+}
+
+impl Order {
+    /// The draws at these steps, and a batch that so far says where each came from.
+    fn start_batch<'py>(
+        &self,
+        py: Python<'py>,
+        sizes: Vec<usize>,
+        steps: Vec<i64>,
+    ) -> PyResult<(Vec<Draw>, Bound<'py, PyDict>)> {
+        if sizes != self.sizes || steps.iter().any(|&step| step < 0) {
+            return Err(PyValueError::new_err("a step is negative, or the order is of other sources"));
+        }
+        let (draws, batch): (Vec<Draw>, _) =
+            (steps.iter().map(|&step| self.inner.draw(step as u64)).collect(), PyDict::new(py));
+        batch.set_item("step", PyArray1::from_vec(py, steps))?;
+        batch.set_item("source", PyArray1::from_iter(py, draws.iter().map(|draw| draw.source as i64)))?;
+        batch.set_item("index", PyArray1::from_iter(py, draws.iter().map(|draw| draw.item as i64)))?;
+        Ok((draws, batch))
+    }
+}
+
+fn add_matrix<T: numpy::Element>(batch: &Bound<PyDict>, name: &str, values: Vec<T>, width: usize) -> PyResult<()> {
+    let shape = [values.len() / width, width];
+    batch.set_item(name, PyArray1::from_vec(batch.py(), values).reshape(shape)?)
+}
+
+#[pyclass(frozen, module = "reelpack._native")]
+pub struct Clips(Vec<sampling::Clips>);
+
+#[pymethods]
+impl Clips {
+    #[new]
+    fn new(
+        datasets: Vec<Bound<Dataset>>,
+        overlapped: bool,
+        max_video_len: usize,
+        max_len: usize,
+        special_ids: Option<[i32; 3]>,
+    ) -> PyResult<Self> {
+        let special_ids = special_ids.map(|[cls, sep, pad]| SpecialIds { cls, sep, pad });
+        let options = ClipOptions { overlapped, max_video_len, max_len, special_ids };
+        let sources = datasets.iter().map(|dataset| sampling::Clips::new(dataset.get().inner.clone(), options));
+        let sources: Vec<_> = sources.collect::<Result<_, _>>().map_err(raise)?;
+        let mut kinds = sources
+            .iter()
+            .filter(|source| !source.dataset().is_empty())
+            .map(|source| (source.shape(), source.dataset().tokenizer().ok()));
+        if kinds.next().is_some_and(|first| kinds.any(|kind| kind != first)) {
+            return Err(PyValueError::new_err(
+                "the datasets differ in feature width or in tokenizer, so they cannot be blended",
+            ));
+        }
+        Ok(Self(sources))
+    }
+
+    fn sizes(&self) -> Vec<usize> {
+        self.0.iter().map(|source| source.dataset().len()).collect()
+    }
+
+    fn batch<'py>(&self, py: Python<'py>, order: &Order, steps: Vec<i64>) -> PyResult<Bound<'py, PyDict>> {
+        let (draws, batch) = order.start_batch(py, self.sizes(), steps)?;
+        let (count, [rows, width, ids]) =
+            (draws.len(), self.0.iter().map(sampling::Clips::shape).max().expect("an order has a source"));
+        let (mut vfeats, mut vmasks) = (Floats::new(count * rows * width), vec![false; count * rows]);
+        let (mut caps, mut cmasks) = (vec![0; count * ids], vec![false; count * ids]);
+        py.detach(|| {
+            for (at, &draw) in draws.iter().enumerate() {
+                let part = |len: usize| at * len..(at + 1) * len;
+                let vfeats = &mut vfeats.as_mut_slice()[part(rows * width)];
+                let clip = Clip {
+                    vfeats,
+                    vmasks: &mut vmasks[part(rows)],
+                    caps: &mut caps[part(ids)],
+                    cmasks: &mut cmasks[part(ids)],
+                };
+                self.0[draw.source].fill(draw, clip);
+            }
+        });
+        batch.set_item("vfeats", vfeats.into_array(py, &[count, rows, width])?)?;
+        add_matrix(&batch, "vmasks", vmasks, rows)?;
+        add_matrix(&batch, "caps", caps, ids)?;
+        add_matrix(&batch, "cmasks", cmasks, ids).map(|()| batch)
+    }
+}
+
+#[pyclass(frozen, module = "reelpack._native")]
+pub struct Windows(Vec<sampling::Windows>);
+
+#[pymethods]
+impl Windows {
+    #[new]
+    fn new(py: Python, datasets: Vec<Bound<Dataset>>, length: usize, separator: Option<i32>) -> PyResult<Self> {
+        let datasets: Vec<_> = datasets.iter().map(|dataset| dataset.get().inner.clone()).collect();
+        if datasets.windows(2).any(|pair| pair[0].tokenizer().ok() != pair[1].tokenizer().ok()) {
+            return Err(PyValueError::new_err("the datasets differ in tokenizer, so they cannot be blended"));
+        }
+        py.detach(|| {
+            datasets
+                .into_iter()
+                .map(|dataset| sampling::Windows::new(dataset, length, separator))
+                .collect::<Result<_, _>>()
+        })
+        .map(Self)
+        .map_err(raise)
+    }
+
+    fn sizes(&self) -> Vec<usize> {
+        self.0.iter().map(sampling::Windows::len).collect()
+    }
+
+    fn batch<'py>(&self, py: Python<'py>, order: &Order, steps: Vec<i64>) -> PyResult<Bound<'py, PyDict>> {
+        let (draws, batch) = order.start_batch(py, self.sizes(), steps)?;
+        let window = self.0[0].window();
+        let [mut ids, mut positions] = [(); 2].map(|()| vec![0; draws.len() * window]);
+        py.detach(|| {
+            for (draw, (ids, positions)) in draws.iter().zip(ids.chunks_mut(window).zip(positions.chunks_mut(window))) {
+                self.0[draw.source].fill(draw.item, ids, positions);
+            }
+        });
+        add_matrix(&batch, "input_ids", ids, window)?;
+        add_matrix(&batch, "positions", positions, window).map(|()| batch)
+    }
+}
+
+#[pyclass(frozen)]
+pub struct Batches(sampling::Batches);
+
+#[pymethods]
+impl Batches {
+    #[new]
+    fn new(start: u64, end: u64, batch_size: u64, ranks: u64, drop_last: bool) -> PyResult<Self> {
+        sampling::Batches::new(start..end, batch_size, ranks, drop_last).map(Self).map_err(raise)
+    }
+
+    fn count(&self, rank: u64) -> u64 {
+        self.0.count(rank)
+    }
+
+    fn batch(&self, number: u64, rank: u64) -> Vec<u64> {
+        self.0.batch(number, rank).collect()
+    }
+
+    fn round_end(&self, number: u64) -> u64 {
+        self.0.round(number).end
+    }
+}
