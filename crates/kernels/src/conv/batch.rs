@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::buffers::{Operands, Rows, TILE_GROUP};
 use super::input::{Evaluate, Quantize};
-use super::multiply::Multiply;
+use super::multiply::{Multiply, Product};
 use super::output::Interpolate;
 use super::tiling::{Specialized, Tile};
 use super::winograd::Transform;
@@ -210,30 +210,11 @@ impl<'a, Outer: Transform, Inner: Transform> Batch<'a, Outer, Inner> {
         let (points, groups, weights) = (Self::POINTS, tiles.div_ceil(TILE_GROUP), conv.weights.panel(first));
         let products =
             Rows { start: self.products, tile_stride: points * planes * BLOCK, point_stride: planes * BLOCK };
+        let integers = conv.arithmetic == Arithmetic::I16;
+        let multiply = Multiply { operands, steps, groups, points, weights, planes, products, upcoming };
         // SAFETY: `load` filled whole groups, and the weights were packed in panels of this width.
         unsafe {
-            match conv.arithmetic {
-                Arithmetic::F32 => conv.isa.run(Multiply::<false> {
-                    operands,
-                    steps,
-                    groups,
-                    points,
-                    weights,
-                    planes,
-                    products,
-                    upcoming,
-                }),
-                Arithmetic::I16 => conv.isa.run(Multiply::<true> {
-                    operands,
-                    steps,
-                    groups,
-                    points,
-                    weights,
-                    planes,
-                    products,
-                    upcoming,
-                }),
-            }
+            if integers { conv.isa.run(Product::<true>(multiply)) } else { conv.isa.run(Product::<false>(multiply)) }
         }
         products
     }

@@ -7,15 +7,13 @@ use crate::volume::BLOCK;
 const MAX_VECTORS: usize = 4;
 
 /// Multiplies `groups * TILE_GROUP` tiles by a panel of `planes` planes of output channels.
-///
-/// With `INTEGERS`, a word is a pair of `i16` and the sums are scaled back to floats.
-pub struct Multiply<'a, const INTEGERS: bool> {
+pub struct Multiply<'a> {
     pub operands: Operands,
-    /// With `INTEGERS`, what one unit of each row is worth; tiles are adjacent.
+    /// For integers, what one unit of each row is worth; tiles are adjacent.
     pub steps: Rows,
     pub groups: usize,
     pub points: usize,
-    /// `[point][word][channel]`; with `INTEGERS`, a line of scales follows each point's words.
+    /// `[point][word][channel]`; for integers, a line of scales follows each point's words.
     pub weights: *const f32,
     pub planes: usize,
     pub products: Rows,
@@ -23,11 +21,14 @@ pub struct Multiply<'a, const INTEGERS: bool> {
     pub upcoming: &'a [*const f32],
 }
 
-impl<const INTEGERS: bool> Kernel for Multiply<'_, INTEGERS> {
+/// The product in one arithmetic. With `INTEGERS`, a word is a pair of `i16` and the sums are scaled back to floats.
+pub struct Product<'a, const INTEGERS: bool>(pub Multiply<'a>);
+
+impl<const INTEGERS: bool> Kernel for Product<'_, INTEGERS> {
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
         unsafe {
-            match self.planes * BLOCK / S::LANES {
+            match self.0.planes * BLOCK / S::LANES {
                 1 if S::PANEL_PLANES > 1 => self.panel::<S, 1>(),
                 2 => self.panel::<S, 2>(),
                 3 if S::PANEL_PLANES > 1 => self.panel::<S, 3>(),
@@ -38,15 +39,15 @@ impl<const INTEGERS: bool> Kernel for Multiply<'_, INTEGERS> {
     }
 }
 
-impl<const INTEGERS: bool> Multiply<'_, INTEGERS> {
+impl<const INTEGERS: bool> Product<'_, INTEGERS> {
     const WORDS: usize = if INTEGERS { BLOCK / 2 } else { BLOCK };
 
     #[inline(always)]
     unsafe fn panel<S: Simd, const VECTORS: usize>(self) {
-        let Self { operands, steps, groups, points, weights, products, .. } = self;
+        let Multiply { operands, steps, groups, points, weights, products, upcoming, .. } = self.0;
         let width = VECTORS * S::LANES;
         let point_len = (operands.planes * Self::WORDS + usize::from(INTEGERS)) * width;
-        let mut upcoming = self.upcoming.chunks(self.upcoming.len().div_ceil(points * groups).max(1));
+        let mut upcoming = upcoming.chunks(upcoming.len().div_ceil(points * groups).max(1));
         unsafe {
             for point in 0..points {
                 let weights = weights.add(point * point_len);
