@@ -166,9 +166,7 @@ pub enum Command {
         only: Option<String>,
     },
     /// Run a build on Slurm
-    #[command(
-        after_help = "Example:\n  reelpack submit --videos videos --captions raw_caption.json --out dataset --tasks 64 --gpus 1"
-    )]
+    #[command(after_help = "Example:\n  reelpack submit --videos videos --out dataset --tasks 64 --gpus 1")]
     Submit {
         #[command(flatten)]
         build: Build,

@@ -14,7 +14,7 @@ use reelpack::build::{self, slurm};
 use reelpack::captions::info::InfoFiles;
 use reelpack::captions::{Source, curate, dedup};
 use reelpack::extract::folder::Lengths;
-use reelpack::pack::{Tokenizer, shard, split, tokenize, verify};
+use reelpack::pack::{shard, split, tokenize, verify};
 use reelpack::progress::{counted, note};
 use reelpack::{Error, Result, export, extract};
 
@@ -101,7 +101,7 @@ pub fn run() -> Result<Exit> {
         }
         Command::Fetch { model, tokenizer, only } => {
             if only.as_deref() != Some("weights") {
-                print(format_args!("tokenizer: {}", Tokenizer::load(&tokenizer)?.path.display()));
+                print(format_args!("tokenizer: {}", tokenize::Tokenizer::load(&tokenizer)?.path.display()));
             }
             if only.as_deref() != Some("tokenizer") {
                 print(format_args!("weights: {}", model.home().locate()?.display()));

@@ -27,7 +27,9 @@ const ROW_GROUP_BYTES: u64 = 16 << 20;
 pub fn write(videos: &Videos, path: &Path) -> Result<()> {
     let lists = |name, kind| {
         format!(
-            "required group {name} (LIST) {{ repeated group list {{ required group element (LIST) {{ repeated group list {{ required {kind} element; }} }} }} }}"
+            "required group {name} (LIST) {{ repeated group list {{
+                required group element (LIST) {{ repeated group list {{ required {kind} element; }} }}
+            }} }}"
         )
     };
     let columns =

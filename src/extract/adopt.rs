@@ -65,7 +65,8 @@ pub fn examine(run: &Run, wanted: &Settings, mut candidates: Vec<&Video>) -> Res
     let scaler = manifest.settings.recipe.scaler;
     if distance > TOLERANCE {
         Err(refuse(format!(
-            "they do not agree with ours (distance {distances}); give the --weights, --hflip and --l2-normalize that made them"
+            "they do not agree with ours (distance {distances}); \
+             give the --weights, --hflip and --l2-normalize that made them"
         )))
     } else if run.options.scaler.is_some_and(|asked| asked != scaler) {
         Err(refuse(format!("they fit another scaler (distance {distances}); give --scaler {}", scaler.name())))

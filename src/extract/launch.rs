@@ -137,7 +137,8 @@ fn find_libtorch() -> Result<PathBuf> {
     let from_python = || {
         // Asks for the package's place, which is far quicker than importing it.
         let script = "import sys; sys.path.pop(0); from importlib import metadata, util\n\
-                      if metadata.version('torch').startswith(sys.argv[1]): print(util.find_spec('torch').submodule_search_locations[0])";
+                      if metadata.version('torch').startswith(sys.argv[1]): \
+                      print(util.find_spec('torch').submodule_search_locations[0])";
         let output = Command::new("python3")
             .args(["-c", script, &format!("{}.", crate::LIBTORCH_VERSION)])
             .stderr(Stdio::null())
@@ -145,8 +146,13 @@ fn find_libtorch() -> Result<PathBuf> {
             .ok()?;
         libraries(String::from_utf8(output.stdout).ok()?.strip_suffix('\n')?.into())
     };
-    option_env!("BUILT_AGAINST_LIBTORCH").and_then(|folder| libraries(folder.into())).or_else(from_python).ok_or_else(|| {
-        let version = crate::LIBTORCH_VERSION;
-        Error::Unavailable(format!("libtorch {version} is not found; run `pip install 'torch=={version}.*'`, or set REELPACK_LIBTORCH to its folder"))
-    })
+    option_env!("BUILT_AGAINST_LIBTORCH").and_then(|folder| libraries(folder.into())).or_else(from_python).ok_or_else(
+        || {
+            let version = crate::LIBTORCH_VERSION;
+            Error::Unavailable(format!(
+                "libtorch {version} is not found; \
+             run `pip install 'torch=={version}.*'`, or set REELPACK_LIBTORCH to its folder"
+            ))
+        },
+    )
 }

@@ -38,13 +38,16 @@ pub struct Options {
     #[arg(long, alias = "batch_size", value_name = "N")]
     pub batch_size: Option<NonZeroUsize>,
     /// Store fp16 (1) or f32 (0)
-    #[arg(long, alias = "half_precision", value_name = "0|1", action = Set, value_parser = BoolishValueParser::new(), default_value = "1")]
+    #[arg(long, alias = "half_precision", value_name = "0|1", default_value = "1")]
+    #[arg(action = Set, value_parser = BoolishValueParser::new())]
     pub half_precision: bool,
     /// Divide each row by its L2 norm
-    #[arg(long, alias = "l2_normalize", value_name = "0|1", action = Set, value_parser = BoolishValueParser::new(), default_value = "1")]
+    #[arg(long, alias = "l2_normalize", value_name = "0|1", default_value = "1")]
+    #[arg(action = Set, value_parser = BoolishValueParser::new())]
     pub l2_normalize: bool,
     /// Mirror every video
-    #[arg(long, value_name = "0|1", action = Set, value_parser = BoolishValueParser::new(), default_value = "0", num_args = 0..=1, default_missing_value = "1")]
+    #[arg(long, value_name = "0|1", default_value = "0", num_args = 0..=1, default_missing_value = "1")]
+    #[arg(action = Set, value_parser = BoolishValueParser::new())]
     pub hflip: bool,
     /// [default: bicubic, or the one that fits a folder adopted from MMPT]
     #[arg(long, value_enum, ignore_case = true)]
@@ -62,7 +65,8 @@ pub struct Options {
     #[arg(long)]
     pub keep_truncated: bool,
     /// Give up on a video after this long without a row
-    #[arg(long, value_name = "SECONDS", default_value_t = Self::default().stall_timeout, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = Self::default().stall_timeout)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub stall_timeout: u32,
     /// MMPT's loader count. Every thread here decodes, so it changes nothing.
     #[arg(long = "num_decoding_thread", alias = "num-decoding-thread", hide = true)]

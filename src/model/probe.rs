@@ -50,7 +50,8 @@ pub fn objection(name: &str, fast: &[f32], exact: &[f32]) -> Option<String> {
     match distance(fast, exact) {
         ..=BOUND => None,
         distance => Some(format!(
-            "with these weights, {name} is {distance:.1e} from f32 on the probe clip, over the bound of {BOUND:.0e}, so it is not used"
+            "with these weights, {name} is {distance:.1e} from f32 on the probe clip, \
+             over the bound of {BOUND:.0e}, so it is not used"
         )),
     }
 }

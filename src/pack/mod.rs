@@ -4,7 +4,4 @@ pub mod reuse;
 pub mod shard;
 pub mod split;
 pub mod tokenize;
-mod tokenizer;
 pub mod verify;
-
-pub use tokenizer::Tokenizer;

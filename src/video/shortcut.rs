@@ -32,7 +32,9 @@ impl Shortcut {
     /// For pictures like `model`, scaled to `width` by `height`.
     pub fn new(model: &Frame, (width, height): (usize, usize), recipe: &Recipe) -> Option<Self> {
         let (isa, side) = (Isa::available()[0], recipe.size);
-        if isa == Isa::PORTABLE || !matches!(model.format(), Pixel::YUV420P | Pixel::YUVJ420P) {
+        let is_top_down = |plane| model.stride(plane).cast_signed() > 0;
+        let is_ordinary = matches!(model.format(), Pixel::YUV420P | Pixel::YUVJ420P) && (0..3).all(is_top_down);
+        if isa == Isa::PORTABLE || !is_ordinary {
             return None;
         }
         let (left, top) = ((width - side) / 2, (height - side) / 2);

@@ -68,7 +68,8 @@ impl Records {
         Err(Error::invalid(
             &self.path,
             format!(
-                "should be a pickled dict from video id to JSON string, but {problem}; make it again, or save it as JSON"
+                "should be a pickled dict from video id to JSON string, but {problem}; \
+                 make it again, or save it as JSON"
             ),
         ))
     }

@@ -148,7 +148,10 @@ pub fn typed_row(place: impl Fn() -> String, id: &str, times: [Option<f64>; 2], 
 pub fn has_cue_lines(path: &Path) -> Result<bool> {
     let mut head = Vec::new();
     open_text(path)?.take(64 << 10).read_to_end(&mut head).or_cannot("read", path)?;
-    let is_cue = |value| matches!(value, JsonValue::Object(object) if !columns(object.iter().map(|(name, _)| &**name))[1..].contains(&None));
+    let is_cue = |value| match value {
+        JsonValue::Object(object) => !columns(object.iter().map(|(name, _)| &**name))[1..].contains(&None),
+        _ => false,
+    };
     Ok(head.split(|&byte| byte == b'\n').filter_map(|line| JsonValue::parse(line, true).ok()).any(is_cue))
 }
 

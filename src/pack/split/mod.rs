@@ -222,7 +222,8 @@ impl<'a> Lists<'a> {
         if ids.iter().all(Vec::is_empty) {
             let examples = by_reason()
                 .map(|all| format!("\n  {} {}, such as {:?}", counted(all.len(), "video"), all[0].0, all[0].1));
-            let problem = "no video is left for the lists; check the folder, and that caption ids are the videos' names less the extension";
+            let problem = "no video is left for the lists; check the folder, \
+                           and that caption ids are the videos' names less the extension";
             return Err(Error::invalid(features, format!("{problem}{}", examples.collect::<String>())));
         }
         summary.left_out = by_reason().map(|all| (all[0].0, all.len())).collect();

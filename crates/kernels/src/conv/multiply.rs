@@ -70,7 +70,8 @@ impl<const INTEGERS: bool> Product<'_, INTEGERS> {
                             // Written out, because the compiler stops unrolling long before this.
                             macro_rules! words {
                                 ($($word:literal)*) => {$(
-                                    Self::word::<S, VECTORS>(inputs.add(half * 8 + $word), line.add($word * width), &mut sums);
+                                    let word = inputs.add(half * 8 + $word);
+                                    Self::word::<S, VECTORS>(word, line.add($word * width), &mut sums);
                                 )*};
                             }
                             words!(0 1 2 3 4 5 6 7);

@@ -40,7 +40,8 @@ impl Simd for Portable {
         fn dot_pairs(a: Block, b: Block, sum: Block) -> Block { checked_dot_pairs(a, b, sum) }
         fn integers_to_floats(value: Block) -> Block { value.map(|x| x.to_bits() as i32 as f32) }
         fn filter_bytes(bytes: *const u8, starts: &[usize; 8], weights: &[[[i16; 8]; 8]]) -> [i32; 8] {
-            let term = |i: usize, tap: usize| i32::from(*bytes.add(starts[i] + tap)) * i32::from(weights[tap / 8][i][tap % 8]);
+            let byte = |at: usize| i32::from(*bytes.add(at));
+            let term = |i: usize, tap: usize| byte(starts[i] + tap) * i32::from(weights[tap / 8][i][tap % 8]);
             from_fn(|i| (0..8 * weights.len()).map(|tap| term(i, tap)).sum())
         }
         fn prefetch(_address: *const f32) {}

@@ -162,7 +162,13 @@ impl Simd for Avx512 {
 fn multiply_and_add(a: __m512, b: __m512, mut sum: __m512) -> __m512 {
     // SAFETY: one VNNI instruction, on registers only.
     unsafe {
-        asm!("vpdpwssd {}, {}, {}", inout(zmm_reg) sum, in(zmm_reg) a, in(zmm_reg) b, options(pure, nomem, nostack, preserves_flags))
+        asm!(
+            "vpdpwssd {}, {}, {}",
+            inout(zmm_reg) sum,
+            in(zmm_reg) a,
+            in(zmm_reg) b,
+            options(pure, nomem, nostack, preserves_flags),
+        )
     };
     sum
 }

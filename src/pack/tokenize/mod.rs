@@ -3,26 +3,31 @@
 //! Captions come in their file's order and leave in the lists', so each video's rows wait in a
 //! nameless temporary file in between. Memory does not grow with the captions.
 
+mod rows;
+mod spool;
+mod tokenizer;
+
 use std::collections::HashMap;
 use std::fmt;
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::ops::AddAssign;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use rayon::prelude::*;
-use reelpack_dataset::layout::{CUE_TOKENS, PADDING, Shards, Split};
-use reelpack_dataset::npy::{Dtype, RowType};
-use reelpack_dataset::sharded::{self, ShardedTensor};
-use serde::{Deserialize, Serialize};
+use reelpack_dataset::layout::{Shards, Split};
+use reelpack_dataset::sharded::ShardedTensor;
+use serde::Serialize;
+
+pub use rows::Counts;
+use rows::Rows;
+use spool::{Spooled, write_shard};
+pub use tokenizer::Tokenizer;
 
 use super::reuse::{Reuse, Written, fingerprint};
-use super::tokenizer::Tokenizer;
-use crate::captions::{Cue, Losses, Source, Track};
+use crate::captions::{Losses, Source, Track};
 use crate::error::IoContext;
 use crate::progress::counted;
-use crate::{Error, Result, stop};
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Tokens")]
@@ -43,32 +48,6 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self { tokenizer: "google-bert/bert-base-uncased".into(), tokenizer_name: None, truncate: false }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Counts {
-    pub cues_read: usize,
-    pub cues_written: usize,
-    pub tokens: usize,
-    /// Long cues that became several.
-    pub divided: usize,
-    /// Long cues that `--truncate` cut short.
-    pub truncated: usize,
-    /// Cues, or parts of divided ones, that start after their video's end.
-    pub late: usize,
-    pub blank: usize,
-}
-
-impl AddAssign for Counts {
-    fn add_assign(&mut self, other: Self) {
-        self.cues_read += other.cues_read;
-        self.cues_written += other.cues_written;
-        self.tokens += other.tokens;
-        self.divided += other.divided;
-        self.truncated += other.truncated;
-        self.late += other.late;
-        self.blank += other.blank;
     }
 }
 
@@ -125,19 +104,6 @@ struct Job {
     fingerprint: String,
 }
 
-/// A video's rows as words: all the times, then each row's length and ids.
-struct Rows {
-    words: Vec<u32>,
-    counts: Counts,
-}
-
-/// Where a video's [`Rows`] wait.
-struct Spooled {
-    offset: u64,
-    words: usize,
-    counts: Counts,
-}
-
 impl Stage {
     pub fn new(options: &Options) -> Result<Self> {
         if options.tokenizer_name.as_ref().is_some_and(|name| name.is_empty() || name.contains('/')) {
@@ -151,7 +117,8 @@ impl Stage {
     }
 
     pub fn settings(&self) -> serde_json::Value {
-        serde_json::json!({"tokenizer": self.tokenizer.name, "sha256": self.tokenizer.sha256, "truncate": self.truncate})
+        let Tokenizer { name, sha256, .. } = &self.tokenizer;
+        serde_json::json!({"tokenizer": name, "sha256": sha256, "truncate": self.truncate})
     }
 
     /// `captions_version` changes whenever the captions do.
@@ -215,7 +182,7 @@ impl Stage {
             (BufWriter::with_capacity(1 << 20, spool), HashMap::with_capacity(ends.len()), 0);
         let work = |Track { id, cues }| {
             let (&id, &end) = ends.get_key_value(id.as_str()).expect("only wanted ids come");
-            self.rows(&cues, end).map(|rows| (id, rows))
+            Rows::new(&cues, end, &self.tokenizer, self.truncate).map(|rows| (id, rows))
         };
         let losses = captions.for_each(
             "tokenize",
@@ -231,55 +198,6 @@ impl Stage {
         )?;
         writer.flush().or_cannot("write in", folder)?;
         Ok((spooled, losses))
-    }
-
-    fn rows(&self, cues: &[Cue], video_end: f64) -> Result<Rows> {
-        let mut counts = Counts { cues_read: cues.len(), ..Counts::default() };
-        let (mut rows, mut all_tokens) = (Vec::with_capacity(cues.len()), Vec::<u32>::new());
-        let (mut tokens, mut parts) = (Vec::new(), Vec::new());
-        for Cue { start, end, text } in cues {
-            if self.truncate {
-                counts.truncated += usize::from(self.tokenizer.encode_truncated(text, &mut tokens)?);
-                parts.clear();
-                parts.push(0..tokens.len());
-            } else if text.trim().is_empty() {
-                counts.blank += 1;
-                continue;
-            } else {
-                self.tokenizer.encode_whole(text, &mut tokens, &mut parts)?;
-                counts.divided += usize::from(parts.len() > 1);
-            }
-            let time_at = |token: usize| start + (end - start) * token as f64 / tokens.len().max(1) as f64;
-            for part in &parts {
-                let times = [time_at(part.start), if part.end == tokens.len() { *end } else { time_at(part.end) }];
-                if times[0] >= video_end && !self.truncate {
-                    counts.late += 1;
-                } else {
-                    rows.push((
-                        times.map(|time| time as f32),
-                        all_tokens.len() + part.start..all_tokens.len() + part.end,
-                    ));
-                }
-            }
-            all_tokens.extend(tokens.iter().map(|&token| u32::from(token)));
-        }
-        if counts.divided > 0 {
-            // Cues overlap in time, so a later part of one may start after the next. Its text comes first.
-            let mut next_start = f32::INFINITY;
-            let were_sorted = cues.is_sorted_by_key(|cue| cue.start);
-            for ([start, _], _) in rows.iter_mut().rev().filter(|_| were_sorted) {
-                next_start = next_start.min(*start);
-                *start = next_start;
-            }
-        }
-        let mut words: Vec<u32> = rows.iter().flat_map(|(times, _)| times.map(f32::to_bits)).collect();
-        for (_, part) in &rows {
-            words.push(part.len() as u32);
-            words.extend(&all_tokens[part.clone()]);
-            counts.tokens += part.len();
-        }
-        counts.cues_written = rows.len();
-        Ok(Rows { words, counts })
     }
 }
 
@@ -311,37 +229,4 @@ fn plan(shards: Shards, inputs: impl std::hash::Hash) -> Result<Vec<Job>> {
         }
     }
     Ok(jobs)
-}
-
-fn write_shard(spool: &File, videos: &[&Spooled], [times_path, ids_path]: [&Path; 2]) -> Result<(Counts, Written)> {
-    let lengths = || videos.iter().map(|video| video.counts.cues_written);
-    let read = |video: &Spooled, skip: usize, len: usize| {
-        stop::check()?;
-        let mut words = vec![0_u32; len];
-        spool
-            .read_exact_at(bytemuck::cast_slice_mut(&mut words), video.offset + 4 * skip as u64)
-            .or_cannot("write", ids_path)?;
-        Ok::<_, Error>(words)
-    };
-    let times = sharded::write(times_path, &RowType::new(Dtype::F32, &[2]), lengths(), |data| {
-        videos.iter().try_for_each(|video| {
-            Ok::<_, Error>(data.append(bytemuck::cast_slice(&read(video, 0, 2 * video.counts.cues_written)?))?)
-        })
-    })?;
-    let ids = sharded::write(ids_path, &RowType::new(Dtype::I32, &[CUE_TOKENS]), lengths(), |data| {
-        videos.iter().try_for_each(|video| {
-            let skip = 2 * video.counts.cues_written;
-            let words = read(video, skip, video.words - skip)?;
-            let (mut rest, mut padded) = (&words[..], vec![[PADDING; CUE_TOKENS]; video.counts.cues_written]);
-            for row in &mut padded {
-                let (ids, after) = rest[1..].split_at(rest[0] as usize);
-                row[..ids.len()].copy_from_slice(bytemuck::cast_slice(ids));
-                rest = after;
-            }
-            Ok::<_, Error>(data.append(bytemuck::cast_slice(&padded))?)
-        })
-    })?;
-    let mut counts = Counts::default();
-    videos.iter().for_each(|video| counts += video.counts);
-    Ok((counts, times.into_iter().chain(ids).collect()))
 }
