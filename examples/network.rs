@@ -11,6 +11,7 @@ use std::{env, fs, io, thread};
 
 use clap::ValueEnum;
 use reelpack::model::{Model, s3d};
+use reelpack::video::{Clip, Recipe};
 use reelpack::worker::native;
 use reelpack::worker::protocol::{Backend, Device, Precision, Setup};
 
@@ -20,7 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let setup = Setup {
         model: Model::S3d,
         weights: weights.into(),
-        recipe: Model::S3d.recipe(),
+        recipe: Model::S3d.card().recipe,
         width: s3d::EMBEDDING,
         device: Device::Cpu,
         backend: Backend::Native,
@@ -29,11 +30,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         batch_size: None,
     };
     let (mut loaded, pixels) = (native::load(&setup)?, fs::read(clips)?);
-    let clips = pixels.chunks(setup.recipe.clip_bytes());
+    let Recipe { size, window, .. } = setup.recipe;
+    let clip = |pixels: &[u8]| Clip { pixels: pixels.to_vec(), width: size, height: size };
+    let clips: Vec<Clip> = pixels.chunks(window * size * size * 3).map(clip).collect();
     let mut rows = vec![Vec::new(); clips.len()];
     println!("{}", loaded.engine.description);
     for _ in io::stdin().lines() {
-        let (began, queue) = (Instant::now(), Mutex::new(clips.clone().zip(&mut rows)));
+        let (began, queue) = (Instant::now(), Mutex::new(clips.iter().zip(&mut rows)));
         let next = || queue.lock().expect("no holder panics").next();
         thread::scope(|scope| {
             for executor in &mut loaded.executors {

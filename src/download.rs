@@ -5,28 +5,21 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fmt};
 
-use reelpack_dataset::NewFile;
+use reelpack_dataset::{NewFile, cache, tokenizer};
 use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::progress::Progress;
 use crate::{Error, Result, stop};
 
-/// `$XDG_CACHE_HOME/reelpack`, by default `~/.cache/reelpack`.
-pub fn cache_folder() -> PathBuf {
-    dirs::cache_dir().unwrap_or_else(|| ".cache".into()).join("reelpack")
+/// A model's tokenizer on the Hugging Face Hub, from the cache if it is there.
+pub fn hub_tokenizer(model: &str) -> Result<PathBuf> {
+    hub_file(model, tokenizer::FILE_NAME, |path| Ok(tokenizer::Plain::read(path).map(drop)?))
 }
 
-/// A file of a model on the Hugging Face Hub, from the cache if it is there.
+/// The same for any of its files.
 pub fn hub_file(model: &str, file: &str, check: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let plain = |part: &str| {
-        !part.starts_with('.')
-            && !part.is_empty()
-            && part.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_.".contains(&c))
-    };
-    if model.split('/').count() > 2 || !model.split('/').all(plain) {
-        return Err(Error::Unavailable(format!("{model} is neither a file nor the name of a model on the Hub")));
-    }
-    let path = cache_folder().join("hub").join(model.replace('/', "--")).join(file);
+    let not_a_name = || Error::Unavailable(format!("{model} is not the name of a model on the Hub"));
+    let path = cache::hub_folder(model).ok_or_else(not_a_name)?.join(file);
     if !path.exists() {
         let endpoint = env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
         let url = format!("{}/{model}/resolve/main/{file}", endpoint.trim_end_matches('/'));

@@ -30,4 +30,12 @@ impl Error {
     pub(crate) fn invalid(path: impl AsRef<Path>, problem: impl Into<String>) -> Self {
         reelpack_dataset::Error::invalid(path, problem).into()
     }
+
+    /// Lets the caller add its remedy if something is not to be had.
+    pub(crate) fn reword_unavailable(self, reword: impl FnOnce(String) -> String) -> Self {
+        match self {
+            Self::Unavailable(cause) => Self::Unavailable(reword(cause)),
+            other => other,
+        }
+    }
 }

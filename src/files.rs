@@ -73,17 +73,6 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     }
 }
 
-/// The names in a folder, in no order, less those that are not text. A missing folder has none.
-pub fn names_in(folder: &Path) -> Result<impl Iterator<Item = Result<String>>> {
-    let entries = match fs::read_dir(folder).or_cannot("list", folder) {
-        Err(error) if error.is_not_found() => None,
-        result => Some(result?),
-    };
-    let name =
-        |entry: std::io::Result<fs::DirEntry>| Ok(entry.or_cannot("list", folder)?.file_name().into_string().ok());
-    Ok(entries.into_iter().flatten().map(name).filter_map(Result::transpose))
-}
-
 /// Parses an option that is a share of a whole.
 pub fn fraction(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a number from 0 to 1, such as 0.01")

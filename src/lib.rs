@@ -2,7 +2,8 @@
 //!
 //! Data flows one way. [`plan`] finds the videos, and [`extract`] has a [`worker`] process take them
 //! through [`video`] and [`model`]. [`captions`] are read and deduplicated, [`pack`] makes lists and
-//! shards of both, and [`build`] runs it all. [`dataset`] reads the result, and [`export`] converts it.
+//! shards of both, and [`build`] runs it all. [`dataset`] reads the result, [`export`] converts it,
+//! [`report`] shows it, and [`retrieval`] sets texts against it. [`downstream`] extracts benchmarks.
 //!
 //! ```no_run
 //! let mut options = reelpack::build::Options::default();
@@ -15,6 +16,7 @@
 pub mod build;
 pub mod captions;
 mod download;
+pub mod downstream;
 mod error;
 pub mod export;
 pub mod extract;
@@ -23,6 +25,8 @@ pub mod model;
 pub mod pack;
 pub mod plan;
 pub mod progress;
+pub mod report;
+pub mod retrieval;
 pub mod stop;
 pub mod video;
 pub mod worker;

@@ -13,14 +13,15 @@ from . import _native
 from ._native import Dataset
 
 Batch = dict[str, NDArray[Any]]
+_Sources = _native.Clips | _native.Annotated | _native.Windows
 
 
 class Shuffled:
-    """What both kinds of sample share: the order, and the epoch that loader workers see."""
+    """What all kinds of sample share: the order, and the epoch that loader workers see."""
 
     def __init__(
         self,
-        open_sources: Callable[[], _native.Clips | _native.Windows],
+        open_sources: Callable[[], _Sources],
         weights: Sequence[float] | None,
         stages: Mapping[int, Sequence[float]] | None,
         seed: int,
@@ -32,7 +33,7 @@ class Shuffled:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         *self._recipe, epoch = state
         open_sources, mixes, seed, shuffle = self._recipe
-        self._sources: _native.Clips | _native.Windows = open_sources()
+        self._sources: _Sources = open_sources()
         self._order = _native.Order(self._sources.sizes(), mixes, seed, shuffle)
         self._len = sum(self._sources.sizes())
         # In shared memory, or persistent workers would never learn of a new epoch.
@@ -91,7 +92,7 @@ class Samples(Shuffled):
         seed: int = 0,
         shuffle: bool = True,
     ) -> None:
-        sources = partial(_native.Clips, _as_list(datasets), overlapped, max_video_len, max_len, special_ids)
+        sources = partial(_native.Clips, _as_list(datasets), overlapped, (max_video_len, max_len, special_ids))
         super().__init__(sources, weights, stages, seed, shuffle)
 
 

@@ -34,5 +34,5 @@ mod _native {
     #[pymodule_export]
     use super::reading::{Dataset, load_tensor, restore_dataset, save_tensor};
     #[pymodule_export]
-    use super::sampling::{Batches, Clips, Order, Windows};
+    use super::sampling::{Annotated, Batches, Clips, Order, Windows};
 }

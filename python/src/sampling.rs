@@ -1,10 +1,13 @@
 //! Orders, and whole batches that are built without the GIL.
 
+use std::path::PathBuf;
+
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use reelpack_dataset::sampling::{self, Clip, ClipOptions, Draw, SpecialIds, Stage};
+use reelpack_dataset::tokenizer::BERT;
 
 use crate::arrays::Floats;
 use crate::raise;
@@ -56,15 +59,8 @@ pub struct Clips(Vec<sampling::Clips>);
 #[pymethods]
 impl Clips {
     #[new]
-    fn new(
-        datasets: Vec<Bound<Dataset>>,
-        overlapped: bool,
-        max_video_len: usize,
-        max_len: usize,
-        special_ids: Option<[i32; 3]>,
-    ) -> PyResult<Self> {
-        let special_ids = special_ids.map(|[cls, sep, pad]| SpecialIds { cls, sep, pad });
-        let options = ClipOptions { overlapped, max_video_len, max_len, special_ids };
+    fn new(datasets: Vec<Bound<Dataset>>, overlapped: bool, options: ClipArguments) -> PyResult<Self> {
+        let options = clip_options(overlapped, options);
         let sources = datasets.iter().map(|dataset| sampling::Clips::new(dataset.get().inner.clone(), options));
         let sources: Vec<_> = sources.collect::<Result<_, _>>().map_err(raise)?;
         let mut kinds = sources
@@ -84,29 +80,86 @@ impl Clips {
     }
 
     fn batch<'py>(&self, py: Python<'py>, order: &Order, steps: Vec<i64>) -> PyResult<Bound<'py, PyDict>> {
-        let (draws, batch) = order.start_batch(py, self.sizes(), steps)?;
-        let (count, [rows, width, ids]) =
-            (draws.len(), self.0.iter().map(sampling::Clips::shape).max().expect("an order has a source"));
-        let (mut vfeats, mut vmasks) = (Floats::new(count * rows * width), vec![false; count * rows]);
-        let (mut caps, mut cmasks) = (vec![0; count * ids], vec![false; count * ids]);
-        py.detach(|| {
-            for (at, &draw) in draws.iter().enumerate() {
-                let part = |len: usize| at * len..(at + 1) * len;
-                let vfeats = &mut vfeats.as_mut_slice()[part(rows * width)];
-                let clip = Clip {
-                    vfeats,
-                    vmasks: &mut vmasks[part(rows)],
-                    caps: &mut caps[part(ids)],
-                    cmasks: &mut cmasks[part(ids)],
-                };
-                self.0[draw.source].fill(draw, clip);
-            }
-        });
-        batch.set_item("vfeats", vfeats.into_array(py, &[count, rows, width])?)?;
-        add_matrix(&batch, "vmasks", vmasks, rows)?;
-        add_matrix(&batch, "caps", caps, ids)?;
-        add_matrix(&batch, "cmasks", cmasks, ids).map(|()| batch)
+        let shape = self.0.iter().map(sampling::Clips::shape).max().expect("an order has a source");
+        clip_batch(order.start_batch(py, self.sizes(), steps)?, shape, |draw, clip| {
+            self.0[draw.source].fill(draw, clip);
+            Ok(())
+        })
     }
+}
+
+#[pyclass(frozen, module = "reelpack._native")]
+pub struct Annotated(sampling::Annotated);
+
+#[pymethods]
+impl Annotated {
+    #[new]
+    fn new(
+        py: Python,
+        set: &str,
+        paths: [PathBuf; 2],
+        tokenizer: Option<&str>,
+        options: ClipArguments,
+    ) -> PyResult<Self> {
+        let [annotations, features] = paths;
+        let open = || {
+            sampling::Annotated::new(
+                &annotations,
+                set.parse()?,
+                &features,
+                tokenizer.unwrap_or(BERT),
+                clip_options(false, options),
+            )
+        };
+        py.detach(open).map(Self).map_err(raise)
+    }
+
+    fn sizes(&self) -> Vec<usize> {
+        vec![self.0.len()]
+    }
+
+    /// For each item, its video, its times and its texts.
+    fn items(&self) -> Vec<Item<'_>> {
+        self.0.items().map(|(clip, texts)| (&*clip.video, clip.span.map(Into::into), texts)).collect()
+    }
+
+    fn missing(&self) -> &[String] {
+        &self.0.filmed().missing_videos
+    }
+
+    fn batch<'py>(&self, py: Python<'py>, order: &Order, steps: Vec<i64>) -> PyResult<Bound<'py, PyDict>> {
+        clip_batch(order.start_batch(py, self.sizes(), steps)?, self.0.shape(), |draw, clip| self.0.fill(draw, clip))
+    }
+}
+
+type Item<'a> = (&'a str, Option<(f64, f64)>, &'a [String]);
+/// `max_video_len`, `max_len`, and perhaps the ids of CLS, SEP and PAD.
+type ClipArguments = (usize, usize, Option<[i32; 3]>);
+
+fn clip_options(overlapped: bool, (max_video_len, max_len, special_ids): ClipArguments) -> ClipOptions {
+    let special_ids = special_ids.map(|[cls, sep, pad]| SpecialIds { cls, sep, pad });
+    ClipOptions { overlapped, max_video_len, max_len, special_ids }
+}
+
+/// Adds the four arrays to a batch that has been started.
+fn clip_batch<'py>(
+    (draws, batch): (Vec<Draw>, Bound<'py, PyDict>),
+    [rows, width, ids]: [usize; 3],
+    fill: impl Fn(Draw, Clip) -> reelpack_dataset::Result<()> + Sync,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, count) = (batch.py(), draws.len());
+    let (mut vfeats, mut vmasks) = (Floats::new(count * rows * width), vec![false; count * rows]);
+    let (mut caps, mut cmasks) = (vec![0; count * ids], vec![false; count * ids]);
+    let fill_one = |(at, &draw)| {
+        let part = |len: usize| at * len..(at + 1) * len;
+        let (vfeats, vmasks) = (&mut vfeats.as_mut_slice()[part(rows * width)], &mut vmasks[part(rows)]);
+        fill(draw, Clip { vfeats, vmasks, caps: &mut caps[part(ids)], cmasks: &mut cmasks[part(ids)] })
+    };
+    py.detach(|| draws.iter().enumerate().try_for_each(fill_one)).map_err(raise)?;
+    batch.set_item("vfeats", vfeats.into_array(py, &[count, rows, width])?)?;
+    add_matrix(&batch, "vmasks", vmasks, rows)?;
+    add_matrix(&batch, "caps", caps, ids)?;
+    add_matrix(&batch, "cmasks", cmasks, ids).map(|()| batch)
 }
 
 #[pyclass(frozen, module = "reelpack._native")]

@@ -1,7 +1,10 @@
 //! The worker that needs no libtorch.
 
-use reelpack::worker;
+use reelpack::worker::{extraction, native, thumbnails};
 
-fn main() -> std::process::ExitCode {
-    worker::serve(worker::native::load)
+fn main() {
+    match std::env::args_os().nth(1) {
+        Some(task) if task == thumbnails::TASK => thumbnails::serve(),
+        _ => extraction::serve(native::load),
+    }
 }

@@ -13,7 +13,7 @@ use reelpack_dataset::layout::Split;
 use reelpack_dataset::{remove_if_present, write_file};
 use serde_json::json;
 
-use inputs::Inputs;
+use inputs::{CaptionPlace, Inputs};
 use publish::Staging;
 
 use crate::captions::write::must_differ;
@@ -28,9 +28,12 @@ use crate::plan::Part;
 use crate::{Error, Result, extract, progress, stop};
 
 const FEATURES: &str = "features";
-const CAPTIONS: &str = "raw_caption_dedup.pkl";
+pub(crate) const CAPTIONS: &str = "raw_caption_dedup.pkl";
 /// With curation, [`CAPTIONS`] is what that keeps, and this is what it was given.
 const UNCURATED: &str = "uncurated_captions.pkl";
+const STATE: &str = "build_state.json";
+/// What the state calls the [`CaptionPlace`].
+const CAPTION_PLACE: &str = "raw captions";
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "building")]
@@ -45,6 +48,9 @@ pub struct Options {
     /// Remove videos by the rules under Curation
     #[arg(long)]
     pub curate: bool,
+    /// For --min-picture-match: S3D's s3d_dict.npy, or CLIP's tokenizer.json [default: beside the weights]
+    #[arg(long, alias = "dict", value_name = "FILE")]
+    pub dictionary: Option<PathBuf>,
     /// Extract nothing: pack what the parts of a --split have extracted
     #[arg(long, conflicts_with = "split")]
     pub pack_only: bool,
@@ -118,7 +124,8 @@ pub fn build(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Summar
     let inputs = Inputs::open(videos, options)?;
     [CAPTIONS, UNCURATED].iter().try_for_each(|name| must_differ(inputs.captions.path(), &out.join(name)))?;
     let staging = Staging::open(out)?;
-    let reuse = Reuse::open(out.join("build_state.json"), staging.live.clone());
+    let reuse = Reuse::open(out.join(STATE), staging.live.clone());
+    reuse.remember(CAPTION_PLACE, &inputs.caption_place, &Written::new())?;
     let deduplicated = out.join(if options.curate { UNCURATED } else { CAPTIONS });
     let version = ("dedup", inputs.captions.version(), inputs.captions.passed_over, &options.dedup, options.curate);
     let dedup = reuse.or_make(&fingerprint(version), out, || {
@@ -135,6 +142,12 @@ pub fn build(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Summar
     let packer = Packer { out, features, options, staging, reuse };
     let packed = packer.pack(inputs, dedup, &extract).inspect_err(|_| progress::note(&extract))?;
     Ok(Summary { extract, packed: Some(packed) })
+}
+
+/// The captions that the dataset in `out` was last built from, if it says where they were.
+pub(crate) fn raw_captions(out: &Path) -> Option<Result<Source>> {
+    let (place, _): (CaptionPlace, _) = Reuse::open(out.join(STATE), PathBuf::new()).find(CAPTION_PLACE, out)?;
+    Some(place.open())
 }
 
 /// The stages that follow extraction.
@@ -158,8 +171,20 @@ impl Packer<'_> {
             (Source::open(&written[0].0, None)?, Lengths::read(features)?, out.join(CAPTIONS));
         let (mut curate, mut curated) = (None, HashSet::new());
         if options.curate {
-            let version = ("curate", &written[0].1.xxh3, lengths.version(), inputs.curation_version(options)?);
-            let make = || curate::curate(&deduplicated, &lengths, &inputs.info, &final_captions, &options.curation);
+            let rows = inputs.text_tower.as_ref().map(|_| folder::version(features)).transpose()?;
+            let version = ("curate", &written[0].1.xxh3, lengths.version(), rows, inputs.curation_version(options)?);
+            let make = || {
+                let open = |tower| curate::Pictures::open(features, tower, options.extract.device);
+                let pictures = inputs.text_tower.as_ref().map(open).transpose()?;
+                curate::curate(
+                    &deduplicated,
+                    &lengths,
+                    &inputs.info,
+                    pictures.as_ref(),
+                    &final_captions,
+                    &options.curation,
+                )
+            };
             let summary;
             (summary, written) = reuse.or_make(&fingerprint(version), out, make)?;
             (curate, curated) = (Some(summary), curate::removed_videos(&final_captions)?);

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use reelpack_dataset::layout::{ShardName, Shards, Split};
 
+use crate::Result;
 use crate::error::IoContext;
 use crate::pack::reuse::Written;
 use crate::progress::note;
-use crate::{Result, files};
 
 pub struct Staging {
     pub folder: PathBuf,
@@ -35,7 +35,7 @@ impl Staging {
         let keep: std::collections::HashSet<_> = written.iter().map(|(path, _)| path).collect();
         self.sweep(|path| !keep.contains(&path.to_owned()))?;
         // Files that the user put among the shards stay.
-        for name in files::names_in(&self.live)?.collect::<Result<Vec<_>>>()?.iter().filter(|name| !is_ours(name)) {
+        for name in reelpack_dataset::names_in(&self.live)?.iter().filter(|name| !is_ours(name)) {
             fs::rename(self.live.join(name), self.folder.join(name)).or_cannot("move", &self.live.join(name))?;
         }
         let retired = self.folder.with_extension("last");
@@ -57,7 +57,7 @@ impl Staging {
     }
 
     fn sweep(&self, is_stale: impl Fn(&Path) -> bool) -> Result<()> {
-        let names: Vec<String> = files::names_in(&self.folder)?.collect::<Result<_>>()?;
+        let names: Vec<String> = reelpack_dataset::names_in(&self.folder)?;
         let stale =
             names.iter().filter(|name| is_ours(name)).map(|name| self.folder.join(name)).filter(|path| is_stale(path));
         Ok(stale.into_iter().try_for_each(|path| reelpack_dataset::remove_if_present(&path))?)

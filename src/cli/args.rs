@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use reelpack::build::{self, slurm};
 use reelpack::captions::{curate, dedup};
+use reelpack::dataset::downstream::Set;
 use reelpack::model::Model;
 use reelpack::pack::{shard, split, tokenize};
-use reelpack::{export, extract};
+use reelpack::retrieval::{self, search};
+use reelpack::{export, extract, report};
 
 /// Builds video-text datasets: S3D features, deduplicated captions and MMPT's shards.
 #[derive(Parser)]
@@ -63,7 +66,7 @@ pub enum Command {
         /// A .pkl or .json file; removals are listed beside it
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
-        /// Take the videos' lengths from these features
+        /// Take the videos' lengths, and their rows for --min-picture-match, from these features
         #[arg(long, value_name = "DIR")]
         features: Option<PathBuf>,
         /// Folder with yt-dlp's ID.info.json files [default: the captions' folder, if that is what is given]
@@ -76,6 +79,8 @@ pub enum Command {
         language: Language,
         #[command(flatten)]
         options: curate::Options,
+        #[command(flatten)]
+        text: retrieval::Options,
     },
     /// Write train.lst and val.lst
     #[command(after_help = "Example:\n  reelpack split --features features --captions raw_caption_dedup.pkl --out .")]
@@ -142,6 +147,70 @@ pub enum Command {
         /// The --out of `build` or `shard`
         folder: PathBuf,
     },
+    /// Write a page by which to judge a dataset
+    #[command(after_help = "Example:\n  reelpack report dataset")]
+    Report {
+        /// The --out of `build` or `extract`
+        folder: PathBuf,
+        #[command(flatten)]
+        options: report::Options,
+    },
+    /// List the moments that match a text best
+    #[command(after_help = "Example:\n  reelpack search dataset \"cut the onion\" --top 5")]
+    Search {
+        /// The --out of `build`, `extract` or `shard`
+        folder: PathBuf,
+        text: String,
+        /// Print a JSON list of video, time, score and caption
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        options: search::Options,
+    },
+    /// Extract YouCook2 or MSR-VTT into the layout of MMPT's tasks
+    #[command(after_help = "Example:\n  reelpack downstream --annotations data/youcook --videos raw_videos --out data")]
+    Downstream {
+        #[command(flatten)]
+        benchmark: Benchmark,
+        /// Extract only the videos of these sets [default: all that the annotations have]
+        #[arg(long, value_name = "SET", value_delimiter = ',', value_parser = set(), ignore_case = true)]
+        set: Vec<Set>,
+        #[command(flatten)]
+        videos: Videos,
+        /// MMPT's data folder; features go to feat/feat_youcook_s3d or the like in it
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        #[command(flatten)]
+        options: extract::Options,
+    },
+    /// Score text-to-video retrieval on YouCook2 or MSR-VTT
+    #[command(
+        after_help = "Example:\n  reelpack eval --features data/feat/feat_youcook_s3d --annotations data/youcook"
+    )]
+    Eval {
+        #[arg(long, value_name = "DIR")]
+        features: PathBuf,
+        #[command(flatten)]
+        benchmark: Benchmark,
+        /// [default: youcook2-val or msrvtt-jsfusion, or the set of the file that is named]
+        #[arg(long, value_name = "SET", value_parser = set(), ignore_case = true)]
+        test: Option<Set>,
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        text: retrieval::Options,
+    },
+    /// Turn S3D's 1024-d features, as its authors released them, into 512-d ones
+    #[command(after_help = "Example:\n  reelpack convert --features howto100m_s3d_features --out features")]
+    Convert {
+        #[arg(long, value_name = "DIR")]
+        features: PathBuf,
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        /// S3D's checkpoint [default: as for `extract`]
+        #[arg(long, value_name = "FILE")]
+        weights: Option<PathBuf>,
+    },
     /// Write a dataset in another trainer's or loader's format
     #[command(after_help = "Example:\n  reelpack export dataset --format parquet --out exported")]
     Export {
@@ -154,7 +223,13 @@ pub enum Command {
         #[command(flatten)]
         options: export::Options,
     },
-    /// Download the weights and the tokenizer, for work without a network
+    /// List the models, their recipes and whether their weights are here
+    #[command(after_help = "Example:\n  reelpack models --json")]
+    Models {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Download a model's weights and dictionary, and the tokenizer, for work without a network
     #[command(after_help = "Example:\n  reelpack fetch --only tokenizer")]
     Fetch {
         #[arg(long, value_enum, ignore_case = true, default_value_t)]
@@ -162,7 +237,7 @@ pub enum Command {
         /// A name on the Hugging Face Hub
         #[arg(long, value_name = "NAME", default_value_t = tokenize::Options::default().tokenizer)]
         tokenizer: String,
-        #[arg(long, value_parser = ["weights", "tokenizer"])]
+        #[arg(long, value_parser = ["weights", "dictionary", "tokenizer"])]
         only: Option<String>,
     },
     /// Run a build on Slurm
@@ -173,6 +248,28 @@ pub enum Command {
         #[command(flatten)]
         slurm: slurm::Options,
     },
+    /// Print a script that completes commands and flags in a shell
+    #[command(
+        after_help = "Example:\n  reelpack completions bash > ~/.local/share/bash-completion/completions/reelpack"
+    )]
+    Completions {
+        #[arg(value_enum, ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+}
+
+fn set() -> impl TypedValueParser<Value = Set> {
+    PossibleValuesParser::new(Set::NAMES).try_map(|name| name.parse::<Set>())
+}
+
+#[derive(Args)]
+pub struct Benchmark {
+    /// The folder with YouCook2's or MSR-VTT's files as they are handed out, or one such file
+    #[arg(long, value_name = "PATH")]
+    pub annotations: PathBuf,
+    /// YAML whose keys are the options of `downstream` and `eval`, as in configs/; flags override it
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
 }
 
 #[derive(Args)]

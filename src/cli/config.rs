@@ -28,7 +28,13 @@ pub fn expand(command: &clap::Command, mut arguments: Vec<OsString>) -> Result<V
     };
     let Some((name, given)) = matches.subcommand() else { return Ok(arguments) };
     let Ok(Some(path)) = given.try_get_one::<PathBuf>("config") else { return Ok(arguments) };
-    let [command, build] = [name, "build"].map(|name| command.find_subcommand(name).expect("both exist"));
+    // One config serves two commands, each of which passes over the other's keys.
+    let partner = match name {
+        "downstream" => "eval",
+        "eval" => "downstream",
+        _ => "build",
+    };
+    let [command, partner] = [name, partner].map(|name| command.find_subcommand(name).expect("both exist"));
     let config: Option<Map<String, Value>> = read_yaml(path, "a line `option: value` for each option")?;
     let mut flags = Vec::new();
     for (key, value) in config.unwrap_or_default() {
@@ -40,7 +46,7 @@ pub fn expand(command: &clap::Command, mut arguments: Vec<OsString>) -> Result<V
                 .any(|name| name.replace('_', "-") == wanted)
         };
         let Some(arg) = command.get_arguments().find(|arg| names(arg) && wanted != "config") else {
-            if build.get_arguments().any(names) && wanted != "config" {
+            if partner.get_arguments().any(names) && wanted != "config" {
                 continue;
             }
             return Err(invalid(path, format!("{key:?} is not an option; see `reelpack {name} --help`")));

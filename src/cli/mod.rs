@@ -2,21 +2,26 @@
 
 mod args;
 mod config;
+mod models;
+mod submit;
 
-use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Args, CommandFactory, FromArgMatches};
-use reelpack::build::{self, slurm};
+use clap::{CommandFactory, FromArgMatches};
 use reelpack::captions::info::InfoFiles;
 use reelpack::captions::{Source, curate, dedup};
+use reelpack::dataset::Features;
+use reelpack::dataset::tokenizer::BERT;
 use reelpack::extract::folder::Lengths;
+use reelpack::extract::{Device, convert};
 use reelpack::pack::{shard, split, tokenize, verify};
 use reelpack::progress::{counted, note};
-use reelpack::{Error, Result, export, extract};
+use reelpack::retrieval::{eval, search};
+use reelpack::{Result, build, downstream, export, extract, report};
+use serde::Serialize;
 
 use args::{Build, Cli, Command, Language};
 use config::MmptDataset;
@@ -27,6 +32,12 @@ pub enum Exit {
     Failed = 1,
     WrongUsage = 2,
     SomeInputsFailed = 3,
+}
+
+impl Exit {
+    fn after(failures: usize) -> Self {
+        if failures == 0 { Self::Done } else { Self::SomeInputsFailed }
+    }
 }
 
 pub fn run() -> Result<Exit> {
@@ -58,9 +69,13 @@ pub fn run() -> Result<Exit> {
             let (summary, _) = dedup::dedup(&captions, &lengths(features)?, &out, &options)?;
             Ok(close(&summary, summary.losses.total()))
         }
-        Command::Curate { captions, out, features, info, language, options, .. } => {
+        Command::Curate { captions, out, features, info, language, options, text, .. } => {
             let info = InfoFiles::find(&[info.unwrap_or(captions.clone())])?;
-            let (summary, _) = curate::curate(&language.open(&captions)?, &lengths(features)?, &info, &out, &options)?;
+            let (captions, features) = (language.open(&captions)?, features.as_deref().map(Features::folder_in));
+            let pictures = features.as_ref().filter(|_| options.min_picture_match.is_some());
+            let pictures = pictures.map(|folder| curate::Pictures::open(folder, &text, Device::Auto)).transpose()?;
+            let (summary, _) =
+                curate::curate(&captions, &lengths(features)?, &info, pictures.as_ref(), &out, &options)?;
             let listed = format!("{summary}\n  removals are listed in {}", curate::removals_file(&out).display());
             Ok(close(listed, summary.losses.total()))
         }
@@ -84,11 +99,7 @@ pub fn run() -> Result<Exit> {
             tokenize::tokenize(&language.open(&captions)?, &shards, &options)
                 .map(|summary| close(&summary, summary.losses.total()))
         }
-        Command::Status { folder, json } => {
-            let status = extract::Status::of(&folder)?;
-            print(if json { serde_json::to_string_pretty(&status).expect("plain data") } else { status.to_string() });
-            Ok(Exit::Done)
-        }
+        Command::Status { folder, json } => extract::Status::of(&folder).map(|status| result(status, json)),
         Command::Verify { folder } => {
             let report = verify::verify(&folder)?;
             print(&report);
@@ -99,16 +110,44 @@ pub fn run() -> Result<Exit> {
             summary.files.iter().for_each(|path| print(path.display()));
             Ok(close(summary, 0))
         }
-        Command::Fetch { model, tokenizer, only } => {
-            if only.as_deref() != Some("weights") {
-                print(format_args!("tokenizer: {}", tokenize::Tokenizer::load(&tokenizer)?.path.display()));
+        Command::Report { folder, options } => report::report(&folder, &options).map(|page| done(page.display())),
+        Command::Search { folder, text, json, options } => {
+            let found = search::search(&folder, &text, &options)?;
+            if json {
+                print_json(&found.moments)
+            } else {
+                found.moments.iter().for_each(print)
             }
-            if only.as_deref() != Some("tokenizer") {
-                print(format_args!("weights: {}", model.home().locate()?.display()));
+            Ok(Exit::after(found.bad_files))
+        }
+        Command::Downstream { benchmark, set, videos, out, options } => {
+            let summary = downstream::extract(&benchmark.annotations, &set, &videos.folders, &out, &options)?;
+            // The Python reader tokenizes on the fly, and downloads nothing.
+            if let Err(error) = tokenize::Tokenizer::load(BERT) {
+                note(format_args!("warning: the Python reader will need a tokenizer; {error}"));
             }
+            print(format_args!("vfeat_dir: {}", summary.features.display()));
+            Ok(close(&summary, summary.failures()))
+        }
+        Command::Eval { features, benchmark, test, json, text } => {
+            eval::eval(&features, &benchmark.annotations, test, &text).map(|scores| result(scores, json))
+        }
+        Command::Convert { features, out, weights } => {
+            convert::convert(&features, &out, weights.as_deref()).map(|summary| close(&summary, summary.failed))
+        }
+        Command::Models { json } => {
+            models::list(json);
             Ok(Exit::Done)
         }
-        Command::Submit { build, slurm } => submit(&build, &slurm, given),
+        Command::Fetch { model, tokenizer, only } => {
+            models::fetch(model, &tokenizer, only.as_deref()).map(|()| Exit::Done)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "reelpack", &mut script);
+            Ok(done(String::from_utf8_lossy(&script)))
+        }
+        Command::Submit { build, slurm } => submit::submit(&build, &slurm, given),
     }
 }
 
@@ -124,49 +163,28 @@ fn lengths(features: Option<PathBuf>) -> Result<Lengths> {
 
 fn close(summary: impl Display, failures: usize) -> Exit {
     note(summary);
-    if failures == 0 { Exit::Done } else { Exit::SomeInputsFailed }
+    Exit::after(failures)
+}
+
+fn done(result: impl Display) -> Exit {
+    print(result);
+    Exit::Done
+}
+
+fn result(result: impl Display + Serialize, as_json: bool) -> Exit {
+    if as_json {
+        print_json(&result)
+    } else {
+        print(result)
+    }
+    Exit::Done
+}
+
+fn print_json(result: &impl Serialize) {
+    print(serde_json::to_string_pretty(result).expect("plain data"));
 }
 
 /// Unlike `println!`, it does not panic when the reader, such as `head`, has left.
 fn print(result: impl Display) {
     let _ = writeln!(io::stdout(), "{result}");
-}
-
-fn submit(Build { videos, out, options, .. }: &Build, slurm: &slurm::Options, given: &ArgMatches) -> Result<Exit> {
-    if options.extract.split.is_some() || options.pack_only {
-        return Err(Error::Usage("submit sets --split and --pack-only itself; leave them out".into()));
-    }
-    let program = std::env::current_exe()
-        .map_err(|error| Error::Unavailable(format!("cannot tell where this program is: {error}")))?;
-    let mut command = vec![program.into(), "build".into()];
-    // The config's values are among these, so editing it later does not change jobs in the queue.
-    for arg in Build::augment_args(clap::Command::new("build")).get_arguments().filter(|arg| arg.get_id() != "config") {
-        let (id, flag) = (arg.get_id().as_str(), format!("--{}", arg.get_long().unwrap_or_default()));
-        for value in
-            given.get_raw(id).into_iter().flatten().filter(|_| given.value_source(id) == Some(ValueSource::CommandLine))
-        {
-            let parts = if arg.get_action().takes_values() {
-                vec![flag.as_ref(), "=".as_ref(), value]
-            } else {
-                vec![flag.as_ref()]
-            };
-            command.push(OsString::from_iter::<Vec<&std::ffi::OsStr>>(parts));
-        }
-    }
-    if slurm.gpus.is_some() && given.value_source("device") != Some(ValueSource::CommandLine) {
-        // A card that is paid for and not found should be an error.
-        command.push("--device=cuda".into());
-    }
-    let scripts = slurm::Scripts::new(&command, out, slurm)?;
-    if slurm.dry_run {
-        let _ = io::stdout().write_all(
-            &[&scripts.extract[..], b"\n# Then, with --dependency=afterany on that array:\n", &scripts.pack].concat(),
-        );
-    } else {
-        build::prepare(&videos.folders, options)?;
-        let [array, pack] = scripts.submit(out)?;
-        print(format_args!("extract: {array}\npack: {pack}"));
-        note(format_args!("Follow it with `reelpack status {0}`; logs go to {0}/logs", out.display()));
-    }
-    Ok(Exit::Done)
 }

@@ -13,7 +13,7 @@ use reelpack_dataset::layout::Split;
 use reelpack_dataset::{Dataset, Video, remove_if_present};
 
 use crate::progress::{Progress, counted};
-use crate::{Result, files, stop};
+use crate::{Result, stop};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -125,7 +125,7 @@ fn in_parts(
     write: fn(&Videos, &Path) -> Result<()>,
 ) -> Result<Vec<PathBuf>> {
     // Readers take every file of the pattern, so those of an earlier export would repeat videos.
-    for name in files::names_in(out)?.collect::<Result<Vec<_>>>()? {
+    for name in reelpack_dataset::names_in(out)? {
         let number =
             name.strip_prefix(&format!("{split}-")).and_then(|rest| rest.strip_suffix(&format!(".{extension}")));
         if number.is_some_and(|number| number.len() >= 5 && number.parse::<u32>().is_ok()) {

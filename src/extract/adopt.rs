@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use half::f16;
-use reelpack_dataset::layout::feature_file;
+use reelpack_dataset::Features;
 use reelpack_dataset::npy::{Dtype, Npy};
 
 use super::Run;
@@ -30,12 +30,15 @@ pub fn examine(run: &Run, wanted: &Settings, mut candidates: Vec<&Video>) -> Res
             format!("has features that Reelpack did not make, and {problem}, or choose another --out"),
         )
     };
+    if wanted.model.subfolders() > 0 {
+        return Err(refuse(format!("those of --model {} belong in subfolders; move them away", wanted.model)));
+    }
     if candidates.is_empty() {
         return Err(refuse("none of their videos is here to check them by; add some to --videos".into()));
     }
     candidates.sort_by_cached_key(|video| Key::of(video.id()));
-    let whole =
-        candidates.into_iter().filter_map(|video| Some((video, Npy::open(&feature_file(run.out, video.id())).ok()?)));
+    let features = Features::open(run.out)?;
+    let whole = candidates.into_iter().filter_map(|video| Some((video, Npy::open(&features.file(video.id())).ok()?)));
     let samples: Vec<_> = whole.take(SAMPLE_VIDEOS).collect();
     if samples.is_empty() {
         return Ok(None);
@@ -112,7 +115,7 @@ fn relative_distance(ours: &[f32], theirs: &[f32]) -> f32 {
 }
 
 /// The rows of a feature file that has no record, if it is whole and fits the folder.
-pub fn whole_rows(features: &Path, id: &str, settings: &Settings) -> Option<usize> {
-    let file = Npy::open(&feature_file(features, id)).ok()?;
+pub fn whole_rows(path: &Path, settings: &Settings) -> Option<usize> {
+    let file = Npy::open(path).ok()?;
     (file.row_type == settings.row_type() && file.rows > 0).then_some(file.rows)
 }

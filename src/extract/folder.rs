@@ -6,19 +6,17 @@ use std::path::Path;
 use half::f16;
 use rayon::iter::Either;
 use rayon::prelude::*;
-use reelpack_dataset::NewFile;
-use reelpack_dataset::layout::{feature_file, id_problem};
+use reelpack_dataset::layout::id_problem;
 use reelpack_dataset::npy::{Dtype, Npy, RowType};
+use reelpack_dataset::{Features, NewFile};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::error::IoContext;
-use crate::files::{self, FORMAT_VERSION};
+use crate::files::{self, FORMAT_VERSION, Stamp};
 use crate::model::{Identity, Model, probe};
+use crate::pack::reuse::fingerprint;
 use crate::video::Recipe;
 use crate::{Error, Result, stop};
-
-pub const FILE_NAME: &str = "manifest.json";
 
 /// Everything that changes the rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +43,8 @@ impl Settings {
         let largest = if self.dtype == Dtype::F16 { f16::MAX.to_f32() } else { f32::MAX };
         row.iter().all(|value| value.abs() <= largest).then(|| match self.dtype {
             Dtype::F16 => row.iter().flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect(),
+            Dtype::I16 => row.iter().flat_map(|&id| (id as i16).to_le_bytes()).collect(),
+            Dtype::I32 => row.iter().flat_map(|&id| (id as i32).to_le_bytes()).collect(),
             _ => row.iter().flat_map(|value| value.to_le_bytes()).collect(),
         })
     }
@@ -71,6 +71,8 @@ pub struct Manifest {
     pub format_version: u32,
     pub settings: Settings,
     pub rows_per_second: f64,
+    /// If not 0, the files are spread over this many numbered subfolders.
+    pub subfolders: u64,
     /// Whether the folder began with features that Reelpack did not make.
     pub adopted: bool,
     /// Versions in the run that wrote the first row.
@@ -80,19 +82,26 @@ pub struct Manifest {
 impl Manifest {
     pub fn new(settings: &Settings, adopted: bool, mut libraries: BTreeMap<String, String>) -> Self {
         libraries.insert("reelpack".into(), env!("CARGO_PKG_VERSION").into());
-        let rows_per_second = settings.recipe.rows_per_second();
-        Self { format_version: FORMAT_VERSION, settings: settings.clone(), rows_per_second, adopted, libraries }
+        let (rows_per_second, subfolders) = (settings.recipe.rows_per_second(), settings.model.subfolders());
+        Self {
+            format_version: FORMAT_VERSION,
+            settings: settings.clone(),
+            rows_per_second,
+            subfolders,
+            adopted,
+            libraries,
+        }
     }
 
     /// `None` for a folder that Reelpack has not written to.
     pub fn read(features: &Path) -> Result<Option<Self>> {
-        files::read_json(&features.join(FILE_NAME))
+        files::read_json(&features.join(Features::MANIFEST))
     }
 
     /// Makes this the folder's manifest. Of machines that start together, the first wins and the
     /// others must agree with it.
     pub fn claim(&self, features: &Path) -> Result<()> {
-        let mut file = NewFile::create(&features.join(FILE_NAME))?;
+        let mut file = NewFile::create(&features.join(Features::MANIFEST))?;
         if let Some(present) = Self::read(features)? {
             return self.settings.must_match(&present.settings, features);
         }
@@ -102,17 +111,11 @@ impl Manifest {
     }
 }
 
-/// The rows a second of a feature folder. MMPT's readers take it to be 1.
-pub fn rows_per_second(features: &Path) -> Result<f64> {
-    Ok(Manifest::read(features)?.map_or(1.0, |manifest| manifest.rows_per_second))
-}
-
-/// Shows the id of each feature file in a folder to `take`, in no order.
-pub fn for_each_id(features: &Path, mut take: impl FnMut(&str)) -> Result<()> {
-    for name in files::names_in(features)? {
-        name?.strip_suffix(".npy").filter(|id| !id.starts_with("._")).map(&mut take);
-    }
-    Ok(())
+/// Changes whenever any feature file does.
+pub(crate) fn version(features: &Path) -> Result<String> {
+    let features = Features::open(features)?;
+    let stamps: Vec<_> = features.ids()?.into_par_iter().map(|id| (Stamp::of(&features.file(&id)).ok(), id)).collect();
+    Ok(fingerprint(stamps))
 }
 
 /// How long each video is, by its feature file. The default knows of none.
@@ -125,10 +128,9 @@ pub struct Lengths {
 
 impl Lengths {
     pub fn read(features: &Path) -> Result<Self> {
-        features.metadata().or_cannot("open", features)?;
-        let (mut ids, rate) = (Vec::new(), rows_per_second(features)?);
-        for_each_id(features, |id| ids.push(id.to_owned()))?;
-        let rows = |id: &str| match (id_problem(id), Npy::open(&feature_file(features, id))?) {
+        let features = Features::open(features)?;
+        let (ids, rate) = (features.ids()?, features.rows_per_second());
+        let rows = |id: &str| match (id_problem(id), Npy::open(&features.file(id))?) {
             (Some(problem), file) => Err(Error::invalid(file.path, format!("its id {problem}; rename it"))),
             (None, file) if file.rows == 0 => {
                 Err(Error::invalid(file.path, "has no rows; delete it and make it again"))

@@ -4,8 +4,9 @@
 //! through a worker process, and [`store`] writes each outcome.
 
 mod adopt;
+pub mod convert;
 pub mod folder;
-mod launch;
+pub(crate) mod last_weights;
 mod options;
 mod records;
 mod resume;
@@ -14,15 +15,13 @@ mod store;
 mod summary;
 mod supervisor;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
-use reelpack_dataset::npy::Dtype;
-
 use folder::{Manifest, Settings};
-pub use options::Options;
+pub use options::{Options, Preset};
 use resume::Holdings;
 pub use status::{FailedVideo, Status};
 use store::Store;
@@ -30,7 +29,6 @@ pub use summary::{Speed, Summary};
 use supervisor::{Supervisor, Update};
 
 use crate::files::Stamp;
-use crate::model::{Identity, s3d};
 use crate::plan::{Key, Plan, Video};
 use crate::progress::Progress;
 use crate::worker::protocol::Setup;
@@ -42,7 +40,28 @@ const WRITERS: usize = 8;
 
 /// Extracts the videos under `videos` into the folder `out`, less those that it already has.
 pub fn extract(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Summary> {
-    run(videos, out, options, true)
+    run(|| Plan::new(videos), videos, out, options, true)
+}
+
+/// The same for the videos with these ids alone. Also returns those of them that are not there.
+pub(crate) fn extract_only(
+    videos: &[PathBuf],
+    ids: &HashSet<&str>,
+    out: &Path,
+    options: &Options,
+) -> Result<(Summary, HashSet<String>)> {
+    let mut plan = Plan::new(videos)?;
+    plan.videos.retain(|video| ids.contains(video.id()));
+    plan.rejected.retain(|rejected| ids.contains(&*rejected.id) || rejected.path.is_dir());
+    let found: HashSet<&str> =
+        plan.videos.iter().map(Video::id).chain(plan.rejected.iter().map(|file| &*file.id)).collect();
+    let absent: HashSet<String> = ids.difference(&found).map(|&id| id.to_owned()).collect();
+    if found.is_empty() && !out.exists() {
+        let example = ids.iter().min().unwrap_or(&"ID");
+        let problem = format!("has none of the annotated videos, such as {example}.mp4; check --videos");
+        return Err(Error::invalid(videos.first().map_or(Path::new(""), PathBuf::as_path), problem));
+    }
+    Ok((run(|| Ok(plan), videos, out, options, true)?, absent))
 }
 
 /// Accounts for every video as [`extract`] does, but only counts those that are left to do.
@@ -52,12 +71,18 @@ pub(crate) fn survey(videos: &[PathBuf], out: &Path, options: &Options) -> Resul
     if Manifest::read(out)?.is_none() {
         return Err(Error::invalid(out, "no video has been attempted yet; run the parts with --split first"));
     }
-    run(videos, out, &options, false)
+    run(|| Plan::new(videos), videos, out, &options, false)
 }
 
-fn run(videos: &[PathBuf], out: &Path, options: &Options, do_remaining: bool) -> Result<Summary> {
+fn run(
+    plan: impl FnOnce() -> Result<Plan> + Send,
+    videos: &[PathBuf],
+    out: &Path,
+    options: &Options,
+    do_remaining: bool,
+) -> Result<Summary> {
     options.recipe()?;
-    let (plan, holdings) = rayon::join(|| Plan::new(videos), || Holdings::read(out));
+    let (plan, holdings) = rayon::join(plan, || Holdings::read(out));
     let (plan, holdings) = (plan?, holdings?);
     if plan.videos.is_empty() && plan.rejected.is_empty() && holdings.file_count() == 0 {
         let problem = format!("has no file with a video's extension ({} others); check --videos", plan.passed_over);
@@ -71,8 +96,9 @@ fn run(videos: &[PathBuf], out: &Path, options: &Options, do_remaining: bool) ->
     if let Some(supervisor) = &supervisor {
         Manifest::new(&settings, false, supervisor.engine.libraries.clone()).claim(out)?;
     }
+    let store = Store::new(&run, &settings, &holdings.records)?;
     plan.save(out)?;
-    let store = Store::new(&run, &settings, &holdings.records);
+    last_weights::write(out, &run.weights)?;
     let remaining = resume::remaining(&run, &plan, &holdings, &settings, &store)?;
     let mut speed = None;
     if !do_remaining {
@@ -100,14 +126,7 @@ impl Run<'_> {
     /// The settings of the rows to be made, and whether the folder's manifest has them yet.
     fn settings(&self, plan: &Plan, holdings: &Holdings) -> Result<(Settings, bool)> {
         let options = self.options;
-        let mut settings = Settings {
-            model: options.model,
-            weights: Identity::of(&self.weights)?,
-            recipe: options.recipe()?,
-            width: if options.pooled { s3d::POOLED } else { s3d::EMBEDDING },
-            l2_normalize: options.l2_normalize,
-            dtype: if options.half_precision { Dtype::F16 } else { Dtype::F32 },
-        };
+        let mut settings = options.settings(&self.weights)?;
         let mut manifest = Manifest::read(self.out)?;
         if manifest.is_none() && holdings.file_count() > 0 {
             let candidates = plan.videos.iter().filter(|video| holdings.has_file(Key::of(video.id())));

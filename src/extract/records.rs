@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::error::IoContext;
-use crate::files::{self, Stamp};
+use crate::files::Stamp;
 use crate::plan::Key;
 use crate::video::Failure;
 
@@ -114,7 +114,7 @@ pub struct Records(Vec<Entry>);
 impl Records {
     pub fn read(features: &Path) -> Result<Self> {
         let folder = features.join(FOLDER);
-        let names: Vec<String> = files::names_in(&folder)?.collect::<Result<_>>()?;
+        let names: Vec<String> = reelpack_dataset::names_in(&folder)?;
         let entries = Mutex::new(Vec::new());
         let record_files = names.par_iter().filter(|name| name.ends_with(".jsonl"));
         record_files.try_for_each(|name| read_file(&folder.join(name), &entries))?;

@@ -4,11 +4,12 @@ use std::fs::File;
 use std::path::Path;
 
 use rayon::prelude::*;
+use reelpack_dataset::Features;
 
 use super::folder::Settings;
 use super::records::{Entry, Records};
 use super::store::Store;
-use super::{Options, Run, adopt, folder};
+use super::{Options, Run, adopt};
 use crate::files::Stamp;
 use crate::plan::{Key, Part, Plan, Video};
 use crate::video::Cause;
@@ -26,7 +27,7 @@ impl Holdings {
     pub fn read(features: &Path) -> Result<Self> {
         // Files first: one that another machine adds meanwhile already has its record.
         let mut files = Vec::new();
-        folder::for_each_id(features, |id| files.push(Key::of(id)))?;
+        Features::open(features)?.for_each_id(|id| files.push(Key::of(id)))?;
         files.sort_unstable();
         Ok(Self { records: Records::read(features)?, files })
     }
@@ -81,7 +82,7 @@ pub fn remaining<'a>(
                 summary.count_damage(entry.decode_errors, entry.kept_truncated);
             }),
             None if holdings.has_file(key)
-                && let Some(rows) = adopt::whole_rows(run.out, id, settings) =>
+                && let Some(rows) = adopt::whole_rows(&store.features.file(id), settings) =>
             {
                 store.adopt(video, stamp, rows)?
             }

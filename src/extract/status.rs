@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use indicatif::{HumanCount, HumanDuration};
+use reelpack_dataset::Features;
 use serde::Serialize;
 
 use super::folder::Manifest;
@@ -50,7 +51,7 @@ pub struct FailedVideo {
 impl Status {
     /// `folder` is a feature folder, or the `--out` of a build.
     pub fn of(folder: &Path) -> Result<Self> {
-        let features = Some(folder.join("features")).filter(|inner| inner.is_dir()).unwrap_or(folder.to_owned());
+        let features = Features::folder_in(folder);
         if Manifest::read(&features)?.is_none() {
             return Err(Error::invalid(
                 folder,

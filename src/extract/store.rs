@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::sync::Mutex;
 
-use reelpack_dataset::layout::feature_file;
 use reelpack_dataset::{NewFile, remove_if_present};
 
 use super::folder::Settings;
@@ -21,6 +20,7 @@ const MAX_NAMED: usize = 100;
 
 pub struct Store<'a> {
     run: &'a Run<'a>,
+    pub features: reelpack_dataset::Features,
     settings: &'a Settings,
     records: &'a Records,
     journal: Journal,
@@ -28,8 +28,9 @@ pub struct Store<'a> {
 }
 
 impl<'a> Store<'a> {
-    pub fn new(run: &'a Run, settings: &'a Settings, records: &'a Records) -> Self {
-        Self { run, settings, records, journal: Journal::new(run.out), summary: Mutex::default() }
+    pub fn new(run: &'a Run, settings: &'a Settings, records: &'a Records) -> Result<Self> {
+        let features = reelpack_dataset::Features::open(run.out)?;
+        Ok(Self { run, features, settings, records, journal: Journal::new(run.out), summary: Mutex::default() })
     }
 
     pub fn count(&self, change: impl FnOnce(&mut Summary)) {
@@ -54,7 +55,7 @@ impl<'a> Store<'a> {
             Err(failure) => return self.fail(video.id(), &video.path(), stamp, failure),
         };
         let (decode_errors, kept_truncated) = (findings.errors, findings.truncation.is_some());
-        let mut file = NewFile::create(&feature_file(self.run.out, video.id()))?;
+        let mut file = NewFile::create(&self.features.file(video.id()))?;
         file.append(&self.settings.row_type().header(rows))?;
         file.append(&data)?;
         file.sync()?;
@@ -100,8 +101,8 @@ impl<'a> Store<'a> {
             return Ok(());
         }
         if previous.is_none() && reelpack_dataset::layout::id_problem(id).is_none() {
-            let file = feature_file(self.run.out, id);
-            if file.exists() && super::adopt::whole_rows(self.run.out, id, self.settings).is_none() {
+            let file = self.features.file(id);
+            if file.exists() && super::adopt::whole_rows(&file, self.settings).is_none() {
                 // MMPT was killed while writing it, and it cannot be made again.
                 remove_if_present(&file)?;
             }

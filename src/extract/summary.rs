@@ -6,6 +6,7 @@ use std::fmt;
 use indicatif::HumanCount;
 
 use super::supervisor::Usage;
+use crate::model::STAND_IN_WARNING;
 use crate::progress::counted;
 use crate::video::Cause;
 use crate::worker::protocol::Engine;
@@ -98,7 +99,7 @@ impl fmt::Display for Summary {
             write!(f, "\n  {speed}")?;
         }
         if self.stand_in_weights {
-            write!(f, "\n  These are STAND-IN weights, not trained ones: the features mean nothing.")?;
+            write!(f, "\n  {STAND_IN_WARNING}")?;
         }
         Ok(())
     }

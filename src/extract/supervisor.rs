@@ -9,16 +9,16 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::RecvTimeoutError;
 
 use super::folder::Settings;
-use super::launch::{Launcher, Worker};
 use crate::plan::Video;
 use crate::progress::note;
 use crate::video::{Cause, Failure, Findings};
+use crate::worker::extraction;
+use crate::worker::launch::{Launcher, POLL, Worker};
 use crate::worker::protocol::{Ending, Engine, Event, Job, Setup};
 use crate::{Error, Result, stop};
 
 /// Loading libtorch from a cold network drive and tuning cuDNN can take minutes.
 const START_TIMEOUT: Duration = Duration::from_secs(900);
-const POLL: Duration = Duration::from_millis(100);
 /// FFmpeg's codecs gain nothing from more.
 const MAX_CODEC_THREADS: usize = 16;
 
@@ -76,7 +76,7 @@ pub struct Supervisor<'a> {
     setup: Setup,
     settings: &'a Settings,
     stall_timeout: Duration,
-    worker: Worker,
+    worker: Worker<Event>,
     pub engine: Engine,
     pub usage: Usage,
     waiting: VecDeque<Task>,
@@ -141,7 +141,7 @@ impl<'a> Supervisor<'a> {
             }
             let spare_threads = self.setup.threads / (self.waiting.len() + self.flights.len());
             let codec_threads = if task.one_codec_thread { 1 } else { spare_threads.clamp(1, MAX_CODEC_THREADS) };
-            self.worker.give(Job {
+            self.worker.give(&Job {
                 ticket: self.next_ticket,
                 path: videos[task.video].path().into(),
                 codec_threads,
@@ -260,8 +260,9 @@ impl Flight {
     }
 }
 
-fn start_worker(launcher: &Launcher, setup: &Setup) -> Result<(Worker, Engine)> {
-    let (mut worker, began, mut is_second_try) = (launcher.start(setup)?, Instant::now(), false);
+fn start_worker(launcher: &Launcher, setup: &Setup) -> Result<(Worker<Event>, Engine)> {
+    let start = || launcher.start(extraction::TASK).inspect(|worker| worker.give(setup));
+    let (mut worker, began, mut is_second_try) = (start()?, Instant::now(), false);
     loop {
         let event = worker.events.recv_timeout(POLL);
         stop::check()?;
@@ -269,7 +270,7 @@ fn start_worker(launcher: &Launcher, setup: &Setup) -> Result<(Worker, Engine)> 
             Ok(Event::Ready(engine)) => return Ok((worker, engine)),
             Ok(Event::Fatal(message)) => return Err(Error::Worker(message)),
             Err(RecvTimeoutError::Disconnected) if !is_second_try => {
-                (worker, is_second_try) = (launcher.start(setup)?, true);
+                (worker, is_second_try) = (start()?, true);
                 continue;
             }
             Err(RecvTimeoutError::Disconnected) => format!("died ({})", worker.cause_of_death()),

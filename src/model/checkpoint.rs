@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use half::{bf16, f16};
 use pytorch_reader::{DType, PytorchReader};
@@ -26,6 +27,7 @@ struct Entry {
     shape: Vec<usize>,
     dtype: Option<Float>,
     read: Box<dyn Fn() -> std::io::Result<Vec<u8>> + Send + Sync>,
+    was_read: AtomicBool,
 }
 
 #[derive(Clone, Copy)]
@@ -65,21 +67,70 @@ impl Checkpoint {
     }
 
     pub fn is_stand_in(&self) -> bool {
-        self.tensors.contains_key(STAND_IN_MARK)
+        self.has(STAND_IN_MARK)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.tensors.contains_key(name)
+    }
+
+    /// How many of the modules `name(0)`, `name(1)` and so on there are. It is at least 1, so that a
+    /// missing first one is named when it is read.
+    pub fn count(&self, name: impl Fn(usize) -> String) -> usize {
+        let has_module = |prefix: String| self.tensors.keys().any(|name| name.starts_with(&prefix));
+        (1..).find(|&number| !has_module(name(number) + ".")).expect("tensors are finite")
+    }
+
+    /// A tensor's length along an axis.
+    pub fn len_of(&self, name: &str, axis: usize) -> Result<usize> {
+        let shape = &self.entry(name)?.shape;
+        let len = shape.get(axis).copied().filter(|&len| len > 0);
+        len.ok_or_else(|| self.wrong(name, &format_args!("has the shape {shape:?}")))
+    }
+
+    /// The weights and bias of the convolution `conv`, which has no bias, followed by the batch norm `norm`.
+    pub fn folded(&self, conv: &str, norm: &str, shape: &[usize], epsilon: f32) -> Result<[Vec<f32>; 2]> {
+        let mut weights = self.floats(&format!("{conv}.weight"), shape)?;
+        let part = |part: &str| self.floats(&format!("{norm}.{part}"), &shape[..1]);
+        let (scale, mut bias, mean, variance) =
+            (part("weight")?, part("bias")?, part("running_mean")?, part("running_var")?);
+        for (output, filter) in weights.chunks_mut(shape[1..].iter().product()).enumerate() {
+            let factor = scale[output] / (variance[output] + epsilon).sqrt();
+            filter.iter_mut().for_each(|weight| *weight *= factor);
+            bias[output] -= mean[output] * factor;
+        }
+        Ok([weights, bias])
+    }
+
+    /// Refuses weights that have more under this `prefix` than was read: a relative of the network,
+    /// with further layers, would otherwise run without them.
+    pub fn must_be_used_up(&self, prefix: &str) -> Result<()> {
+        let unread = self.tensors.iter().filter(|(name, entry)| {
+            name.starts_with(prefix) && entry.dtype.is_some() && !entry.was_read.load(Ordering::Relaxed)
+        });
+        unread.map(|(name, _)| name).min().map_or(Ok(()), |name| Err(self.wrong(name, &"has no place in the network")))
+    }
+
+    fn wrong(&self, name: &str, problem: &dyn Display) -> Error {
+        let remedy = "check that these are the weights of the chosen --model";
+        Error::invalid(&self.path, format!("the tensor {name} {problem}; {remedy}"))
+    }
+
+    fn entry(&self, name: &str) -> Result<&Entry> {
+        self.tensors.get(name).ok_or_else(|| self.wrong(name, &"is missing"))
     }
 
     /// The tensor's values, which must be finite and of this shape.
     pub fn floats(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
-        let wrong = |problem: &dyn Display| {
-            Error::invalid(
-                &self.path,
-                format!("the tensor {name} {problem}; check that these are the weights of the chosen --model"),
-            )
-        };
-        let entry = self.tensors.get(name).ok_or_else(|| wrong(&"is missing"))?;
+        let (entry, wrong) = (self.entry(name)?, |problem: &dyn Display| self.wrong(name, problem));
         if entry.shape != shape {
             return Err(wrong(&format_args!("has the shape {:?}, not {shape:?}", entry.shape)));
         }
+        entry.was_read.store(true, Ordering::Relaxed);
         let bytes = (entry.read)().map_err(|error| {
             Error::invalid(&self.path, format!("the tensor {name} cannot be read ({error}); download the file again"))
         })?;
@@ -89,6 +140,9 @@ impl Checkpoint {
             Float::F16 => convert(&bytes, |x| f16::from_le_bytes(x).to_f32()),
             Float::Bf16 => convert(&bytes, |x| bf16::from_le_bytes(x).to_f32()),
         };
+        if Some(values.len()) != shape.iter().try_fold(1_usize, |len, &axis| len.checked_mul(axis)) {
+            return Err(wrong(&"has not as many values as its shape"));
+        }
         if !values.iter().fold(true, |finite, value| finite & value.is_finite()) {
             return Err(wrong(&"holds NaN or infinity"));
         }
@@ -111,7 +165,15 @@ fn pytorch_entries(path: &Path) -> Entries {
             DType::BF16 => Some(Float::Bf16),
             _ => None,
         };
-        (name, Entry { shape: tensor.shape().to_vec(), dtype, read: Box::new(move || tensor.read()) })
+        (
+            name,
+            Entry {
+                shape: tensor.shape().to_vec(),
+                dtype,
+                read: Box::new(move || tensor.read()),
+                was_read: false.into(),
+            },
+        )
     });
     Ok(entries.collect())
 }
@@ -139,7 +201,7 @@ fn safetensors_entries(file: File) -> Entries {
             let mut bytes = vec![0; end - start];
             file.read_exact_at(&mut bytes, (data_start + start) as u64).map(|()| bytes)
         };
-        (name, Entry { shape: info.shape.clone(), dtype, read: Box::new(read) })
+        (name, Entry { shape: info.shape.clone(), dtype, read: Box::new(read), was_read: false.into() })
     });
     Ok(entries.collect())
 }

@@ -93,7 +93,7 @@ fn fold<'a>(clip: &[u8], recipe: &Recipe, folded: &'a mut [u8]) -> View<'a> {
     let column_stride = (shape.frames + 1) * FOLDED;
     let row_stride = shape.columns * column_stride;
     for (y, target) in folded.chunks_exact_mut(row_stride).enumerate() {
-        for (t, frame) in clip.chunks_exact(recipe.frame_bytes()).enumerate() {
+        for (t, frame) in clip.chunks_exact(recipe.size * recipe.size * 3).enumerate() {
             let (upper, lower) = frame[2 * y * recipe.size * 3..][..2 * recipe.size * 3].split_at(recipe.size * 3);
             let pairs = upper.as_chunks::<6>().0.iter().zip(lower.as_chunks::<6>().0);
             for (position, (upper, lower)) in target.chunks_exact_mut(column_stride).zip(pairs) {

@@ -1,6 +1,10 @@
 //! A network as data. Both executors, ours and libtorch, run this one description.
 
+use ndarray::{Array2, ArrayView2, aview1};
 pub use reelpack_kernels::Pool;
+
+use super::Checkpoint;
+use crate::Result;
 
 /// The input is pixels from 0 to 1, with each 2x2x2 block of frame, row and column folded into 24
 /// channels. The result of `layers` is averaged over time and space, then goes through `head`.
@@ -37,13 +41,24 @@ pub struct Linear {
 }
 
 impl Linear {
+    pub fn read(checkpoint: &Checkpoint, name: &str, [inputs, outputs]: [usize; 2]) -> Result<Self> {
+        let weights = checkpoint.floats(&format!("{name}.weight"), &[outputs, inputs])?;
+        Ok(Self { weights, bias: checkpoint.floats(&format!("{name}.bias"), &[outputs])? })
+    }
+
+    /// Takes many inputs, one after another.
+    pub fn apply_to_rows(&self, inputs: &[f32]) -> Array2<f32> {
+        let matrix = |values| ArrayView2::from_shape((<[f32]>::len(values) / self.inputs(), self.inputs()), values);
+        matrix(inputs).expect("whole rows").dot(&matrix(&self.weights).expect("whole rows").t()) + aview1(&self.bias)
+    }
+
     pub fn inputs(&self) -> usize {
         self.weights.len() / self.bias.len()
     }
 
     pub fn apply(&self, input: &[f32]) -> Vec<f32> {
-        let input = ndarray::aview1(&input[..self.inputs()]);
+        let input = aview1(&input[..self.inputs()]);
         let rows = self.weights.chunks(self.inputs());
-        rows.zip(&self.bias).map(|(row, bias)| ndarray::aview1(row).dot(&input) + bias).collect()
+        rows.zip(&self.bias).map(|(row, bias)| aview1(row).dot(&input) + bias).collect()
     }
 }

@@ -3,13 +3,13 @@
 use std::fmt::Display;
 
 use crate::Result;
-use crate::video::Recipe;
+use crate::video::{Clip, Recipe};
 
 /// The L2 distance from the `f32` result, between normalised rows, that fast arithmetic may have.
 pub const BOUND: f32 = 2e-2;
 
 /// A clip with what real ones have: smooth light, sharp edges, grain and motion.
-pub fn clip(recipe: &Recipe) -> Vec<u8> {
+pub fn clip(recipe: &Recipe) -> Clip {
     let mut rng = fastrand::Rng::with_seed(0);
     let side = recipe.size;
     // One wide scene, which the camera pans across.
@@ -28,7 +28,7 @@ pub fn clip(recipe: &Recipe) -> Vec<u8> {
     }
     scene.as_flattened_mut().iter_mut().for_each(|value| *value = value.saturating_add(rng.u8(..6)));
     let frame = |t: usize| scene.chunks(width).map(move |row| row[2 * t..][..side].as_flattened());
-    (0..recipe.window).flat_map(frame).collect::<Vec<_>>().concat()
+    Clip { pixels: (0..recipe.window).flat_map(frame).collect::<Vec<_>>().concat(), width: side, height: side }
 }
 
 /// Divides a row by its L2 norm, as `torch.nn.functional.normalize` does.

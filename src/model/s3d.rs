@@ -58,24 +58,22 @@ pub fn video_tower(checkpoint: &Checkpoint, pooled: bool) -> Result<Network> {
         ]));
         width = w0 + w1 + w2 + w3;
     }
-    let head = (!pooled).then(|| parts.linear("fc", [POOLED, EMBEDDING])).transpose()?;
+    let head = (!pooled).then(|| head(checkpoint)).transpose()?;
     Ok(Network { layers, head })
+}
+
+/// The last layer, from the pooled vector to the embedding.
+pub fn head(checkpoint: &Checkpoint) -> Result<Linear> {
+    Linear::read(checkpoint, "fc", [POOLED, EMBEDDING])
 }
 
 struct Parts<'a>(&'a Checkpoint);
 
 impl Parts<'_> {
     fn conv(&self, name: &str, number: u8, [inputs, outputs]: [usize; 2], size: [usize; 3]) -> Result<Conv> {
-        let mut weights =
-            self.0.floats(&format!("{name}.conv{number}.weight"), &[&[outputs, inputs], &size[..]].concat())?;
-        let norm = |part: &str| self.0.floats(&format!("{name}.bn{number}.{part}"), &[outputs]);
-        let (scale, mut bias, mean, variance) =
-            (norm("weight")?, norm("bias")?, norm("running_mean")?, norm("running_var")?);
-        for (output, filter) in weights.chunks_mut(inputs * size.iter().product::<usize>()).enumerate() {
-            let factor = scale[output] / (variance[output] + BATCH_NORM_EPSILON).sqrt();
-            filter.iter_mut().for_each(|weight| *weight *= factor);
-            bias[output] -= mean[output] * factor;
-        }
+        let (conv, norm) = (format!("{name}.conv{number}"), format!("{name}.bn{number}"));
+        let [weights, bias] =
+            self.0.folded(&conv, &norm, &[&[outputs, inputs], &size[..]].concat(), BATCH_NORM_EPSILON)?;
         Ok(Conv { weights, bias, inputs, size, gate: None })
     }
 
@@ -85,12 +83,7 @@ impl Parts<'_> {
     }
 
     fn gated(&self, conv: Conv, name: &str) -> Result<Layer> {
-        let gate = self.linear(&format!("{name}.fc"), [conv.bias.len(); 2])?;
+        let gate = Linear::read(self.0, &format!("{name}.fc"), [conv.bias.len(); 2])?;
         Ok(Layer::Conv(Conv { gate: Some(gate), ..conv }))
-    }
-
-    fn linear(&self, name: &str, [inputs, outputs]: [usize; 2]) -> Result<Linear> {
-        let weights = self.0.floats(&format!("{name}.weight"), &[outputs, inputs])?;
-        Ok(Linear { weights, bias: self.0.floats(&format!("{name}.bias"), &[outputs])? })
     }
 }

@@ -3,46 +3,126 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use reelpack_dataset::{cache, tokenizer};
 use serde::{Deserialize, Serialize};
 
-use super::Checkpoint;
+use super::{Checkpoint, Model};
+use crate::captions::read::has_extension;
 use crate::progress::note;
 use crate::{Error, Result, download, files};
 
-const FOLDER: &str = "pretrained_models";
+pub const STAND_IN_WARNING: &str = "These are STAND-IN weights, not trained ones: the features mean nothing.";
 
-/// Where a model's authors publish its weights.
-pub struct Home {
-    pub folder_url: &'static str,
-    pub file: &'static str,
+const FOLDER: &str = "pretrained_models";
+/// The names of a checkpoint in a model's folder on the Hub, best first.
+const HUB_FILES: [&str; 2] = ["model.safetensors", "pytorch_model.bin"];
+/// Beside such a checkpoint, it says what the tensors' shapes cannot.
+pub const CONFIG_FILE: &str = "config.json";
+
+/// Where a model's authors publish a file.
+#[derive(Clone, Copy)]
+pub enum Home {
+    Web {
+        folder_url: &'static str,
+        file: &'static str,
+    },
+    /// A name on the Hugging Face Hub.
+    Hub(&'static str),
 }
 
 impl Home {
-    /// The places that are searched, in order. The last is the cache.
-    fn places(&self) -> Vec<PathBuf> {
-        let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join(FOLDER);
-        [FOLDER.into(), checkout, download::cache_folder()].map(|folder| folder.join(self.file)).into()
+    /// What a copy is called: a file, or for the Hub a folder.
+    pub fn name(self) -> &'static str {
+        let (Self::Web { file: path, .. } | Self::Hub(path)) = self;
+        path.rsplit('/').next().unwrap_or(path)
     }
 
-    /// A local copy, downloaded if there is none.
-    pub fn locate(&self) -> Result<PathBuf> {
-        if let Some(found) = self.places().into_iter().find(|place| place.exists()) {
-            return Ok(found);
-        }
-        let cached = download::cache_folder().join(self.file);
-        let folder_url = env::var("REELPACK_WEIGHTS_URL").unwrap_or_else(|_| self.folder_url.into());
-        let url = format!("{}/{}", folder_url.trim_end_matches('/'), self.file);
-        note(format_args!("Downloading {url}"));
-        match download::fetch(&url, None, &cached, |path| Checkpoint::open(path).map(drop)) {
-            Ok(()) => Ok(cached),
-            Err(Error::Unavailable(cause)) => Err(Error::Unavailable(format!(
-                "no weights: {cause}.\nGet {} and pass it with --weights, or put it in {FOLDER}/ or in {}/",
-                self.file,
-                download::cache_folder().display()
-            ))),
-            Err(error) => Err(error),
+    /// A copy that is on this machine already.
+    pub fn find(self) -> Option<PathBuf> {
+        let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join(FOLDER);
+        let places = [FOLDER.into(), checkout, cache::folder()].map(|folder| folder.join(self.name()));
+        let from_hub = if let Self::Hub(model) = self { cache::hub_folder(model) } else { None };
+        places.iter().chain(&from_hub).find_map(|place| checkpoint_at(place))
+    }
+
+    /// A local copy, downloaded if there is none. `flag` is the option that takes one.
+    pub(super) fn locate(self, flag: &str, check: fn(&Path) -> Result<()>) -> Result<PathBuf> {
+        let fetch = || match self {
+            Self::Hub(model) => from_hub(model),
+            Self::Web { folder_url, file } => {
+                let folder_url = env::var("REELPACK_WEIGHTS_URL").unwrap_or_else(|_| folder_url.into());
+                let (url, cached) =
+                    (format!("{}/{file}", folder_url.trim_end_matches('/')), cache::folder().join(self.name()));
+                note(format_args!("Downloading {url}"));
+                download::fetch(&url, None, &cached, check).map(|()| cached)
+            }
+        };
+        self.find().map_or_else(fetch, Ok).map_err(|error| {
+            error.reword_unavailable(|cause| {
+                let (name, cache) = (self.name(), cache::folder());
+                format!(
+                    "no {flag}: {cause}.\nGet {name} and pass it with --{flag}, or put it in {FOLDER}/ or in {}/",
+                    cache.display()
+                )
+            })
+        })
+    }
+}
+
+impl Model {
+    /// The checkpoint that is `given` as a file, a folder or a name on the Hub, or else the model's usual one.
+    pub fn locate_weights(self, given: Option<&Path>) -> Result<PathBuf> {
+        let Some(given) = given else {
+            return self.card().home.locate("weights", is_checkpoint).map_err(|error| match self {
+                Self::S3d => error.reword_unavailable(|cause| {
+                    format!("{cause}.\nOr use --model xclip, a video-text model whose weights download by themselves")
+                }),
+                _ => error,
+            });
+        };
+        let is_file_name =
+            given.exists() || has_extension(given, &["pth", "pt", "bin", "pkl", "safetensors", "ckpt", "tar"]);
+        match given.to_str().filter(|name| !is_file_name && name.contains('/') && cache::hub_folder(name).is_some()) {
+            Some(name) => from_hub(name).map_err(|error| {
+                error.reword_unavailable(|cause| format!("--weights {name} is no file, and {cause}; check the name"))
+            }),
+            None if given.is_dir() => checkpoint_at(given).ok_or_else(|| {
+                Error::invalid(given, format!("has no {}; give the checkpoint itself", HUB_FILES.join(" or ")))
+            }),
+            None => Ok(given.to_owned()),
         }
     }
+
+    /// The tokenizer beside CLIP's `weights`, or else that of the model's home: they all have the same.
+    pub(super) fn locate_tokenizer(self, weights: &Path) -> Result<PathBuf> {
+        match (weights.with_file_name(tokenizer::FILE_NAME), self.card().home) {
+            (beside, Home::Hub(model)) if !beside.exists() => download::hub_tokenizer(model).map_err(|error| {
+                error.reword_unavailable(|cause| format!("no tokenizer: {cause}; put it at {}", beside.display()))
+            }),
+            (beside, _) => Ok(beside),
+        }
+    }
+}
+
+fn is_checkpoint(path: &Path) -> Result<()> {
+    Checkpoint::open(path).map(drop)
+}
+
+fn checkpoint_at(place: &Path) -> Option<PathBuf> {
+    [place.to_owned()].into_iter().chain(HUB_FILES.map(|file| place.join(file))).find(|path| path.is_file())
+}
+
+fn from_hub(model: &str) -> Result<PathBuf> {
+    if let Some(cached) = cache::hub_folder(model).as_deref().and_then(checkpoint_at) {
+        return Ok(cached);
+    }
+    note(format_args!("Downloading {model} from the Hugging Face Hub"));
+    // The config comes first, so that cached weights always have it.
+    download::hub_file(model, CONFIG_FILE, |path| files::read_json::<serde_json::Value>(path).map(drop))?;
+    download::hub_file(model, HUB_FILES[0], is_checkpoint).or_else(|error| match error {
+        Error::Unavailable(_) => download::hub_file(model, HUB_FILES[1], is_checkpoint).map_err(|_| error),
+        other => Err(other),
+    })
 }
 
 /// Which weights made a set of features.
@@ -57,5 +137,15 @@ pub struct Identity {
 impl Identity {
     pub fn of(path: &Path) -> Result<Self> {
         Ok(Self { stand_in: Checkpoint::open(path)?.is_stand_in(), sha256: files::sha256(path)? })
+    }
+
+    /// Refuses the weights at `path`, which are `found`, for use with features that these made.
+    pub fn must_be(&self, found: &Self, path: &Path) -> Result<()> {
+        if self.sha256 == found.sha256 {
+            return Ok(());
+        }
+        let problem =
+            format!("the features were made with other weights (SHA-256 {}); give those with --weights", self.sha256);
+        Err(Error::invalid(path, problem))
     }
 }

@@ -7,15 +7,14 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use rayon::prelude::*;
-use reelpack_dataset::layout::{ShardName, Shards, Split, feature_file};
+use reelpack_dataset::layout::{ShardName, Shards, Split};
 use reelpack_dataset::npy::{Npy, RowType};
-use reelpack_dataset::{list, remove_if_present, sharded, write_file};
+use reelpack_dataset::{Features, list, remove_if_present, sharded, write_file};
 use serde::Serialize;
 
 use super::reuse::{Reuse, Written, fingerprint};
 use crate::error::IoContext;
-use crate::extract::folder;
-use crate::files::{self, Stamp};
+use crate::files::Stamp;
 use crate::progress::{Progress, counted, note};
 use crate::{Error, Result, stop};
 
@@ -91,6 +90,7 @@ pub(crate) fn write(
     let Some(first) = lists.iter().find_map(|ids| ids.first()) else {
         return Err(Error::Usage("both lists are empty, so there is nothing to pack".into()));
     };
+    let features = &Features::open(features)?;
     let tables = lists.map(|ids| ids.chunks(options.shard_size.get()).collect::<Vec<_>>());
     let places = Split::BOTH
         .into_iter()
@@ -99,7 +99,7 @@ pub(crate) fn write(
     // Every file must be there before anything in `out` is touched.
     let jobs: Vec<Job> =
         places.map(|(split, number, ids)| plan(features, split, number, ids)).collect::<Result<_>>()?;
-    let row_type = Npy::open(&feature_file(features, first))?.row_type;
+    let row_type = Npy::open(&features.file(first))?.row_type;
     let shards = Shards(out);
     fs::create_dir_all(out).or_cannot("create", out)?;
     withdraw(shards, &tables)?;
@@ -116,7 +116,7 @@ pub(crate) fn write(
         shards: jobs.len(),
     };
     let mut written: Written = made.into_iter().flat_map(|(_, written)| written).collect();
-    match folder::rows_per_second(features)? {
+    match features.rows_per_second() {
         1.0 => remove_if_present(&shards.rate_file())?,
         rate => written.push((shards.rate_file(), write_file(&shards.rate_file(), format!("{rate}\n").as_bytes())?)),
     }
@@ -126,10 +126,10 @@ pub(crate) fn write(
     Ok((summary, written))
 }
 
-fn plan<'a>(features: &Path, split: Split, number: usize, ids: &'a [String]) -> Result<Job<'a>> {
+fn plan<'a>(features: &Features, split: Split, number: usize, ids: &'a [String]) -> Result<Job<'a>> {
     let stamp = |id: &String| {
         stop::check()?;
-        let path = feature_file(features, id);
+        let path = features.file(id);
         Stamp::of(&path).map_err(|error| {
             Error::invalid(
                 path,
@@ -153,7 +153,7 @@ fn withdraw(shards: Shards, tables: &[Vec<&[String]>; 2]) -> Result<()> {
     let earlier = Split::BOTH.map(|split| shards.read_meta(split).ok());
     Split::BOTH.into_iter().try_for_each(|split| remove_if_present(&shards.meta(split)))?;
     let mut stale_tokens = false;
-    for name in files::names_in(shards.0)?.collect::<Result<Vec<_>>>()? {
+    for name in reelpack_dataset::names_in(shards.0)? {
         let Some(ShardName { prefix, split, shard }) = ShardName::parse(&name) else { continue };
         let (ids, earlier) = (tables[split as usize].get(shard), earlier[split as usize].as_ref());
         let same_videos = earlier.and_then(|table| table.get(shard)).is_some_and(|before| ids == Some(&&before[..]));
@@ -169,8 +169,8 @@ fn withdraw(shards: Shards, tables: &[Vec<&[String]>; 2]) -> Result<()> {
 }
 
 /// Writes one shard, and returns its rows.
-fn copy(features: &Path, ids: &[String], row_type: &RowType, path: &Path) -> Result<(usize, Written)> {
-    let open = |id: &String| match Npy::open(&feature_file(features, id))? {
+fn copy(features: &Features, ids: &[String], row_type: &RowType, path: &Path) -> Result<(usize, Written)> {
+    let open = |id: &String| match Npy::open(&features.file(id))? {
         file if file.row_type == *row_type => Ok(file),
         file => Err(Error::invalid(
             &file.path,

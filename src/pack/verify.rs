@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use rayon::prelude::*;
-use reelpack_dataset::layout::{CUE_TOKENS, PADDING, ShardName, Shards, Split, feature_file};
+use reelpack_dataset::Features;
+use reelpack_dataset::layout::{CUE_TOKENS, PADDING, ShardName, Shards, Split};
 use reelpack_dataset::npy::{Dtype, Npy, RowType};
 use reelpack_dataset::sharded::ShardedTensor;
 use reelpack_dataset::{Checksum, MappedTensor, list};
@@ -47,14 +48,14 @@ pub fn verify(folder: &Path) -> Result<Report> {
     }
     let checksums: HashMap<_, _> =
         manifest.files.into_iter().map(|(name, checksum)| (folder.join(name), checksum)).collect();
-    let names: Vec<String> = files::names_in(shards.0)?.collect::<Result<_>>()?;
+    let names: Vec<String> = reelpack_dataset::names_in(shards.0)?;
     let progress = Progress::bytes(
         "verify",
         names.iter().filter_map(|name| Stamp::of(&shards.0.join(name)).ok()).map(|stamp| stamp.bytes).sum(),
     );
     let mut report = Report { checksums: checksums.len(), ..Report::default() };
     let check = Check {
-        features: folder.join("features"),
+        features: Features::open(&folder.join("features")).ok(),
         shards,
         unchecked: Mutex::new(checksums),
         faults: Mutex::default(),
@@ -94,7 +95,7 @@ pub fn verify(folder: &Path) -> Result<Report> {
 
 struct Check<'a> {
     /// Where the build keeps each video's own feature file.
-    features: PathBuf,
+    features: Option<Features>,
     shards: Shards<'a>,
     unchecked: Mutex<HashMap<PathBuf, Checksum>>,
     faults: Mutex<BTreeSet<String>>,
@@ -200,11 +201,9 @@ impl Check<'_> {
 
     /// Names the videos whose rows differ from their feature files, where those are still there.
     fn locate_changes(&self, path: &Path, ids: &[String]) {
-        let Ok(tensor) = MappedTensor::open(path) else { return };
+        let (Ok(tensor), Some(features)) = (MappedTensor::open(path), &self.features) else { return };
         for (item, id) in ids.iter().enumerate().take(tensor.len()) {
-            let source = Npy::open(&feature_file(&self.features, id))
-                .ok()
-                .filter(|file| file.row_type == *tensor.data().row_type);
+            let source = Npy::open(&features.file(id)).ok().filter(|file| file.row_type == *tensor.data().row_type);
             if source.and_then(|file| file.read::<u8>().ok()).is_some_and(|bytes| bytes != tensor.item(item).bytes) {
                 self.fault(tensor.path(), format_args!("the video {id:?} differs from its feature file"));
             }

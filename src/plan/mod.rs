@@ -12,7 +12,7 @@ use reelpack_dataset::layout::id_problem;
 use xxhash_rust::xxh3::xxh3_128;
 
 pub use part::Part;
-pub use saved::saved_keys;
+pub use saved::{saved_keys, saved_paths};
 use scan::Found;
 
 use crate::Result;

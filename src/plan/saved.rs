@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use reelpack_dataset::layout::feature_file;
-use reelpack_dataset::{Checksum, NewFile};
+use reelpack_dataset::{Checksum, Features, NewFile};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serializer};
 
 use super::{Key, Plan, Video};
@@ -17,7 +17,8 @@ const FILE_NAME: &str = "meta_plan.json";
 impl Plan {
     /// Writes the plan into the feature folder, unless it is there already.
     pub fn save(&self, features: &Path) -> Result<()> {
-        let (path, features) = (features.join(FILE_NAME), fs::canonicalize(features).or_cannot("open", features)?);
+        let (path, features) =
+            (features.join(FILE_NAME), Features::open(&fs::canonicalize(features).or_cannot("open", features)?)?);
         let (present, wanted) = rayon::join(
             || Checksum::of_file(&path, |_, _| ()).ok(),
             || Checksum::of_output(|output| self.write(&features, output)).ok(),
@@ -30,7 +31,7 @@ impl Plan {
         Ok(())
     }
 
-    fn write(&self, features: &Path, output: impl Write) -> io::Result<()> {
+    fn write(&self, features: &Features, output: impl Write) -> io::Result<()> {
         let mut output = BufWriter::new(output);
         let mut list = |opening: &str, items: &mut dyn Iterator<Item = String>| {
             output.write_all(opening.as_bytes())?;
@@ -38,7 +39,7 @@ impl Plan {
         };
         let text = |path: PathBuf| path.into_os_string().into_string().unwrap_or_else(|odd| odd.display().to_string());
         list("{\"video_path\": ", &mut self.videos.iter().map(Video::path).map(text))?;
-        list(", \"feature_path\": ", &mut self.videos.iter().map(|video| text(feature_file(features, video.id()))))?;
+        list(", \"feature_path\": ", &mut self.videos.iter().map(|video| text(features.file(video.id()))))?;
         if !self.rejected.is_empty() {
             list(", \"rejected\": ", &mut self.rejected.iter().map(|rejected| rejected.id.clone()))?;
         }
@@ -49,7 +50,7 @@ impl Plan {
 
 /// The videos in the plan that the latest run saved, sorted; none if it saved none.
 pub fn saved_keys(features: &Path) -> Result<Vec<Key>> {
-    #[derive(Deserialize)]
+    #[derive(Default, Deserialize)]
     struct Saved {
         feature_path: Vec<FeaturePath>,
         #[serde(default)]
@@ -67,16 +68,37 @@ pub fn saved_keys(features: &Path) -> Result<Vec<Key>> {
         }
     }
 
-    let path = features.join(FILE_NAME);
-    let file = match File::open(&path).or_cannot("open", &path) {
-        Err(error) if error.is_not_found() => return Ok(Vec::new()),
-        opened => opened?,
-    };
-    let saved: Saved = serde_json::from_reader(BufReader::with_capacity(256 << 10, file))
-        .map_err(|error| Error::invalid(&path, format!("is damaged ({error}); run `reelpack extract` again")))?;
+    let saved: Saved = read(features)?;
     let mut keys: Vec<Key> = saved.feature_path.into_iter().map(|path| path.0).collect();
     keys.extend(saved.rejected.iter().map(|id| Key::of(id)));
     keys.sort_unstable();
     keys.dedup();
     Ok(keys)
+}
+
+/// Where the latest run found the videos with these ids.
+pub fn saved_paths(features: &Path, ids: &[&str]) -> Result<Vec<Option<PathBuf>>> {
+    #[derive(Default, Deserialize)]
+    struct Saved {
+        video_path: Vec<PathBuf>,
+    }
+
+    let Saved { video_path } = read(features)?;
+    let mut paths = vec![None; ids.len()];
+    for path in video_path {
+        if let Some(place) = ids.iter().position(|id| path.file_stem() == Some(id.as_ref())) {
+            paths[place] = Some(path);
+        }
+    }
+    Ok(paths)
+}
+
+fn read<T: DeserializeOwned + Default>(features: &Path) -> Result<T> {
+    let path = features.join(FILE_NAME);
+    let file = match File::open(&path).or_cannot("open", &path) {
+        Err(error) if error.is_not_found() => return Ok(T::default()),
+        opened => opened?,
+    };
+    serde_json::from_reader(BufReader::with_capacity(256 << 10, file))
+        .map_err(|error| Error::invalid(&path, format!("is damaged ({error}); run `reelpack extract` again")))
 }

@@ -94,6 +94,12 @@ impl Container {
         self.track_duration().map(|seconds| self.track_start() + seconds).or(whole)
     }
 
+    /// Goes to the last key frame before this time, and tells whether it could.
+    pub fn seek(&mut self, seconds: f64) -> bool {
+        let microseconds = (seconds * 1e6) as i64;
+        self.input.seek(microseconds, ..microseconds).is_ok()
+    }
+
     /// The next packet of the track.
     pub fn next(&mut self) -> Result<Option<Packet>, Failure> {
         let mut failures = 0;

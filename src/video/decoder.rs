@@ -66,6 +66,15 @@ impl Decoder {
         &self.container
     }
 
+    /// Goes on from the last key frame before this time or, if the file cannot seek, from where it is.
+    pub fn seek(&mut self, seconds: f64) {
+        if self.container.seek(seconds) {
+            self.decoder.codec.flush();
+            self.ahead.clear();
+            (self.drained, self.read_to_end) = (false, false);
+        }
+    }
+
     /// Puts the next picture into `frame`, or returns `false` after the last.
     pub fn next(&mut self, frame: &mut Frame) -> Result<bool, Failure> {
         let mut failures_while_draining = 0;

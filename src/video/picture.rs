@@ -1,4 +1,4 @@
-//! Turns a decoded picture into the recipe's square of RGB, as a player would show it.
+//! Turns a decoded picture into the recipe's frame of RGB, as a player would show it.
 
 use std::sync::Mutex;
 
@@ -67,8 +67,13 @@ impl Painter {
         self.reshaped
     }
 
-    /// Writes `picture` into `square`, and may use it up.
-    pub fn paint(&mut self, picture: &mut Frame, square: &mut [u8]) -> Result<(), Failure> {
+    /// The width and height of the frame that `picture` gives.
+    pub fn size(&mut self, picture: &Frame) -> Result<(usize, usize), Failure> {
+        self.geometry(picture).scaled_size(self.recipe.size).map(|scaled| self.recipe.kept(scaled))
+    }
+
+    /// Writes `picture` into `frame`, which has its [`Self::size`], and may use it up.
+    pub fn paint(&mut self, picture: &mut Frame, frame: &mut [u8]) -> Result<(), Failure> {
         let failed = |error| Cause::Undecodable.because(format_args!("its pictures cannot be scaled ({error})"));
         let geometry = self.geometry(picture);
         let method = match &mut self.method {
@@ -82,8 +87,8 @@ impl Painter {
             }
         };
         match method {
-            Method::Library(graph) => run_graph(graph, picture, self.recipe.size, square).map_err(failed)?,
-            Method::Shortcut(shortcut) => shortcut.paint(picture, square),
+            Method::Library(graph) => run_graph(graph, picture, &self.recipe, frame).map_err(failed)?,
+            Method::Shortcut(shortcut) => shortcut.paint(picture, frame),
         }
         Ok(())
     }
@@ -115,12 +120,12 @@ impl Method {
             let matches = match known {
                 Some(matches) => matches,
                 None => {
-                    let (mut test, mut squares) =
-                        (test_picture(picture), [(); 2].map(|()| vec![0; recipe.frame_bytes()]));
-                    shortcut.paint(&test, &mut squares[0]);
-                    run_graph(&mut build_graph(&geometry, size, recipe)?, &mut test, recipe.size, &mut squares[1])?;
-                    verdicts().push(((geometry, *recipe), squares[0] == squares[1]));
-                    squares[0] == squares[1]
+                    let ((width, height), mut test) = (recipe.kept(size), test_picture(picture));
+                    let mut frames = [(); 2].map(|()| vec![0; width * height * 3]);
+                    shortcut.paint(&test, &mut frames[0]);
+                    run_graph(&mut build_graph(&geometry, size, recipe)?, &mut test, recipe, &mut frames[1])?;
+                    verdicts().push(((geometry, *recipe), frames[0] == frames[1]));
+                    frames[0] == frames[1]
                 }
             };
             if matches {
@@ -149,13 +154,15 @@ fn test_picture(model: &Frame) -> Frame {
     picture
 }
 
-/// Scales the whole picture, and cuts out the central square.
-fn run_graph(graph: &mut filter::Graph, picture: &mut Frame, side: usize, square: &mut [u8]) -> Result<(), Error> {
+/// Scales the whole picture, and cuts out what the recipe keeps.
+fn run_graph(graph: &mut filter::Graph, picture: &mut Frame, recipe: &Recipe, frame: &mut [u8]) -> Result<(), Error> {
     let mut scaled = Frame::empty();
     graph.get("in").expect("built with a source").source().add(picture)?;
     graph.get("out").expect("built with a sink").sink().frame(&mut scaled)?;
-    let [left, top] = [scaled.width(), scaled.height()].map(|length| (length as usize - side) / 2);
-    for (target, row) in square.chunks_exact_mut(side * 3).zip(scaled.data(0).chunks(scaled.stride(0)).skip(top)) {
+    let whole = (scaled.width() as usize, scaled.height() as usize);
+    let (width, height) = recipe.kept(whole);
+    let (left, top) = ((whole.0 - width) / 2, (whole.1 - height) / 2);
+    for (target, row) in frame.chunks_exact_mut(width * 3).zip(scaled.data(0).chunks(scaled.stride(0)).skip(top)) {
         target.copy_from_slice(&row[left * 3..][..target.len()]);
     }
     Ok(())

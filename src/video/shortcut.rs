@@ -1,7 +1,7 @@
 //! A quicker way to swscale's very pixels, for ordinary 4:2:0 video.
 //!
 //! swscale scales the columns that the crop throws away, and has no vector code for its last step
-//! to RGB. So we measure its filters, apply them to the central square alone, and convert with its
+//! to RGB. So we measure its filters, apply them to the pixels that are kept, and convert with its
 //! integer arithmetic. [`super::picture`] uses this only after it has matched swscale on a test
 //! picture, so another FFmpeg can make it unused but not wrong.
 
@@ -19,39 +19,44 @@ const WEIGHT_BITS: [u32; 2] = [14, 12];
 
 pub struct Shortcut {
     isa: Isa,
-    side: usize,
+    kept_width: usize,
     luma: Resizer,
     chroma: Resizer,
     planes: [Vec<i32>; 3],
     colours: Colours,
-    /// The square's first column, if two columns share their chroma. With an odd width none do.
+    /// The frame's first column, if two columns share their chroma. With an odd width none do.
     shared_chroma_from: Option<usize>,
 }
 
 impl Shortcut {
     /// For pictures like `model`, scaled to `width` by `height`.
     pub fn new(model: &Frame, (width, height): (usize, usize), recipe: &Recipe) -> Option<Self> {
-        let (isa, side) = (Isa::available()[0], recipe.size);
+        let (isa, (kept_width, kept_height)) = (Isa::available()[0], recipe.kept((width, height)));
         let is_top_down = |plane| model.stride(plane).cast_signed() > 0;
         let is_ordinary = matches!(model.format(), Pixel::YUV420P | Pixel::YUVJ420P) && (0..3).all(is_top_down);
         if isa == Isa::PORTABLE || !is_ordinary {
             return None;
         }
-        let (left, top) = ((width - side) / 2, (height - side) / 2);
+        let (left, top) = ((width - kept_width) / 2, (height - kept_height) / 2);
         let resizer = |plane: usize, width: usize, columns: Range<usize>| {
             let (from_width, from_height) = (model.plane_width(plane) as usize, model.plane_height(plane) as usize);
             let across = measure(0, from_width, width, columns, recipe.scaler)?;
-            Resizer::new(isa, from_width, &across, &measure(1, from_height, height, top..top + side, recipe.scaler)?)
+            Resizer::new(
+                isa,
+                from_width,
+                &across,
+                &measure(1, from_height, height, top..top + kept_height, recipe.scaler)?,
+            )
         };
         let shared_chroma_from = width.is_multiple_of(2).then_some(left);
         let chroma = match shared_chroma_from {
-            Some(_) => resizer(1, width / 2, left / 2..(left + side).div_ceil(2)),
-            None => resizer(1, width, left..left + side),
+            Some(_) => resizer(1, width / 2, left / 2..(left + kept_width).div_ceil(2)),
+            None => resizer(1, width, left..left + kept_width),
         };
-        let luma = resizer(0, width, left..left + side)?;
+        let luma = resizer(0, width, left..left + kept_width)?;
         Some(Self {
             isa,
-            side,
+            kept_width,
             luma,
             chroma: chroma?,
             planes: Default::default(),
@@ -60,35 +65,35 @@ impl Shortcut {
         })
     }
 
-    pub fn paint(&mut self, picture: &Frame, square: &mut [u8]) {
+    pub fn paint(&mut self, picture: &Frame, frame: &mut [u8]) {
         for (index, plane) in self.planes.iter_mut().enumerate() {
             let resizer = if index == 0 { &mut self.luma } else { &mut self.chroma };
             resizer.resize(picture.data(index), picture.stride(index), plane);
         }
-        let Self { side, colours, shared_chroma_from, planes: [y, u, v], .. } = self;
-        let (side, colours, chroma_stride) = (*side, *colours, self.chroma.stride());
+        let Self { kept_width, colours, shared_chroma_from, planes: [y, u, v], .. } = self;
+        let (kept_width, colours, chroma_stride) = (*kept_width, *colours, self.chroma.stride());
         let rows =
             y.chunks_exact(self.luma.stride()).zip(u.chunks_exact(chroma_stride).zip(v.chunks_exact(chroma_stride)));
-        let (mut pixels, mut offsets) = (vec![0_u32; side], [(); 3].map(|()| vec![[0; 2]; chroma_stride]));
+        let (mut pixels, mut offsets) = (vec![0_u32; kept_width], [(); 3].map(|()| vec![[0; 2]; chroma_stride]));
         vectorized(
             self.isa,
             #[inline(always)]
             || {
-                for ((y, (u, v)), target) in rows.zip(square.chunks_exact_mut(side * 3)) {
-                    let (y, pixels) = (&y[..side], &mut pixels[..side]);
+                for ((y, (u, v)), target) in rows.zip(frame.chunks_exact_mut(kept_width * 3)) {
+                    let (y, pixels) = (&y[..kept_width], &mut pixels[..kept_width]);
                     if let Some(left) = *shared_chroma_from {
                         let [r, g, b] = offsets.each_mut().map(|offsets| &mut offsets[..chroma_stride]);
                         for x in 0..chroma_stride {
                             let [red, green, blue] = colours.luma_offsets(u[x], v[x]);
                             (r[x], g[x], b[x]) = ([red; 2], [green; 2], [blue; 2]);
                         }
-                        let [r, g, b] = [r, g, b].map(|offsets| &offsets.as_flattened()[left % 2..][..side]);
-                        for x in 0..side {
+                        let [r, g, b] = [r, g, b].map(|offsets| &offsets.as_flattened()[left % 2..][..kept_width]);
+                        for x in 0..kept_width {
                             pixels[x] = colours.by_offsets(y[x], [r[x], g[x], b[x]]);
                         }
                     } else {
-                        let (u, v) = (&u[..side], &v[..side]);
-                        for x in 0..side {
+                        let (u, v) = (&u[..kept_width], &v[..kept_width]);
+                        for x in 0..kept_width {
                             pixels[x] = colours.by_matrix(y[x], u[x], v[x]);
                         }
                     }

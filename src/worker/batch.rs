@@ -1,23 +1,33 @@
 //! Fills batches with clips of any videos, for executors that each have a thread of their own.
 
+use std::borrow::Borrow;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use super::protocol::Event;
-use super::{EmbedError, Executor, Place};
+use super::{EmbedError, Executor};
+use crate::video::Clip;
 
 /// How long a batch waits for each further clip. If none comes, the device would only stand idle.
 const PATIENCE: Duration = Duration::from_millis(25);
 
-type Clip = (Place, Vec<u8>);
+/// Where the row of a clip belongs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Place {
+    pub ticket: u64,
+    pub first: usize,
+    pub count: usize,
+}
+
+type Placed = (Place, Clip);
 
 pub struct Queue {
-    sender: Sender<Clip>,
+    sender: Sender<Placed>,
     /// Locked while a batch fills, so that executors take turns instead of each getting half.
-    receiver: Mutex<Receiver<Clip>>,
-    spare_buffers: (Sender<Vec<u8>>, Receiver<Vec<u8>>),
+    receiver: Mutex<Receiver<Placed>>,
+    spare_buffers: (Sender<Clip>, Receiver<Clip>),
 }
 
 impl Queue {
@@ -27,7 +37,7 @@ impl Queue {
     }
 
     /// Takes the clip, waiting for room, and leaves a used buffer or an empty one in its place.
-    pub fn push(&self, place: Place, clip: &mut Vec<u8>) {
+    pub fn push(&self, place: Place, clip: &mut Clip) {
         self.sender.send((place, std::mem::take(clip))).expect("we hold the receiver");
         *clip = self.spare_buffers.1.try_recv().unwrap_or_default();
     }
@@ -35,15 +45,17 @@ impl Queue {
     /// Feeds `executor` for as long as the process lives.
     pub fn serve(&self, executor: &mut dyn Executor, report: &impl Fn(Event)) {
         loop {
-            let batch = self.fill(executor.batch_size());
-            embed(executor, &batch, report);
+            let mut batch = self.fill(executor.batch_size());
+            // Uncropped frames differ in shape from video to video.
+            batch.sort_by_key(|(_, clip)| clip.shape());
+            batch.chunk_by(|a, b| a.1.shape() == b.1.shape()).for_each(|alike| embed(executor, alike, report));
             for (_, buffer) in batch {
                 self.spare_buffers.0.send(buffer).expect("we hold the receiver");
             }
         }
     }
 
-    fn fill(&self, size: usize) -> Vec<Clip> {
+    fn fill(&self, size: usize) -> Vec<Placed> {
         let receiver = self.receiver.lock().expect("a panic ends the process");
         let further = std::iter::from_fn(|| receiver.recv_timeout(PATIENCE).ok());
         receiver.recv().into_iter().chain(further).take(size).collect()
@@ -51,11 +63,11 @@ impl Queue {
 }
 
 /// Reports a row for every clip. When the device's memory runs out, it goes on with smaller batches.
-pub fn embed(executor: &mut dyn Executor, mut clips: &[(Place, impl AsRef<[u8]>)], report: &impl Fn(Event)) {
+pub fn embed(executor: &mut dyn Executor, mut clips: &[(Place, impl Borrow<Clip>)], report: &impl Fn(Event)) {
     while !clips.is_empty() {
         let (batch, rest) = clips.split_at(clips.len().min(executor.batch_size()));
         let began = Instant::now();
-        match executor.embed(&batch.iter().map(|(_, clip)| clip.as_ref()).collect::<Vec<_>>()) {
+        match executor.embed(&batch.iter().map(|(_, clip)| clip.borrow()).collect::<Vec<_>>()) {
             Ok(rows) => {
                 let network_seconds = began.elapsed().as_secs_f64() / batch.len() as f64;
                 for (&(Place { ticket, first, count }, _), values) in batch.iter().zip(rows) {
@@ -85,11 +97,11 @@ mod tests {
     }
 
     impl Executor for SmallDevice {
-        fn embed(&mut self, clips: &[&[u8]]) -> Result<Vec<Vec<f32>>, EmbedError> {
+        fn embed(&mut self, clips: &[&Clip]) -> Result<Vec<Vec<f32>>, EmbedError> {
             if self.batch_size > self.room {
                 return Err(EmbedError::OutOfMemory);
             }
-            Ok(clips.iter().map(|clip| vec![clip[0].into()]).collect())
+            Ok(clips.iter().map(|clip| vec![clip.pixels[0].into()]).collect())
         }
 
         fn batch_size(&self) -> usize {
@@ -103,7 +115,9 @@ mod tests {
     }
 
     fn events(room: usize) -> Vec<Event> {
-        let clips: Vec<_> = (0..7).map(|i| (Place { ticket: 0, first: i, count: 1 }, [i as u8])).collect();
+        let clips: Vec<_> = (0..7)
+            .map(|i| (Place { ticket: 0, first: i, count: 1 }, Clip { pixels: vec![i as u8], ..Clip::default() }))
+            .collect();
         let events = Mutex::new(Vec::new());
         embed(&mut SmallDevice { room, batch_size: 8 }, &clips, &|event| events.lock().unwrap().push(event));
         events.into_inner().unwrap()

@@ -9,7 +9,7 @@ use super::protocol::{Engine, Precision, Setup};
 use super::{EmbedError, Executor, Loaded};
 use crate::model::native::{Compiled, Workspace};
 use crate::model::{Checkpoint, probe, s3d};
-use crate::video::Recipe;
+use crate::video::{Clip, Recipe};
 use crate::{Error, Result};
 
 /// Frames of the probe clip. Fewer frames average less error away, so a short clip is no easier.
@@ -36,7 +36,7 @@ pub fn load(setup: &Setup) -> Result<Loaded> {
         let clip = probe::clip(&short);
         let try_out = |arithmetic| {
             let compiled = compile(arithmetic);
-            (compiled.embed(&clip, &mut Workspace::new(&short)), compiled)
+            (compiled.embed(&clip.pixels, &mut Workspace::new(&short)), compiled)
         };
         let ((fast_row, fast), (exact_row, exact)) =
             rayon::join(|| try_out(Arithmetic::I16), || try_out(Arithmetic::F32));
@@ -61,7 +61,7 @@ struct Native {
 }
 
 impl Executor for Native {
-    fn embed(&mut self, clips: &[&[u8]]) -> Result<Vec<Vec<f32>>, EmbedError> {
-        Ok(clips.iter().map(|clip| self.compiled.embed(clip, &mut self.workspace)).collect())
+    fn embed(&mut self, clips: &[&Clip]) -> Result<Vec<Vec<f32>>, EmbedError> {
+        Ok(clips.iter().map(|clip| self.compiled.embed(&clip.pixels, &mut self.workspace)).collect())
     }
 }

@@ -184,3 +184,19 @@ pub fn read_text(path: &Path) -> Result<String> {
         _ => Err(Error::invalid(path, "is not UTF-8 text; save it as UTF-8")),
     }
 }
+
+/// The names in a folder, in no order, less those that are not text. A missing folder has none.
+pub fn names_in(folder: &Path) -> Result<Vec<String>> {
+    each_name(folder)?.collect()
+}
+
+/// The same, one at a time.
+pub(crate) fn each_name(folder: &Path) -> Result<impl Iterator<Item = Result<String>>> {
+    let entries = match fs::read_dir(folder).or_cannot("list", folder) {
+        Err(error) if error.is_not_found() => None,
+        result => Some(result?),
+    };
+    let name =
+        |entry: std::io::Result<fs::DirEntry>| Ok(entry.or_cannot("list", folder)?.file_name().into_string().ok());
+    Ok(entries.into_iter().flatten().map(name).filter_map(Result::transpose))
+}

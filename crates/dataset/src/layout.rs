@@ -47,11 +47,6 @@ pub fn id_problem(id: &str) -> Option<&'static str> {
     }
 }
 
-/// The feature file of a video whose id has no [`id_problem`].
-pub fn feature_file(folder: &Path, id: &str) -> PathBuf {
-    folder.join(format!("{id}.npy"))
-}
-
 /// A folder of shards.
 #[derive(Clone, Copy)]
 pub struct Shards<'a>(pub &'a Path);

@@ -14,8 +14,11 @@
 //! # Ok::<(), reelpack_dataset::Error>(())
 //! ```
 
+pub mod cache;
 mod dataset;
+pub mod downstream;
 mod error;
+mod features;
 mod file;
 pub mod layout;
 pub mod list;
@@ -23,8 +26,11 @@ mod mapped;
 pub mod npy;
 pub mod sampling;
 pub mod sharded;
+pub mod table;
+pub mod tokenizer;
 
 pub use dataset::{Dataset, Video};
 pub use error::{Error, IoContext, Result};
-pub use file::{Checksum, NewFile, read_text, remove_if_present, write_file};
+pub use features::{Features, rows_between};
+pub use file::{Checksum, NewFile, names_in, read_text, remove_if_present, write_file};
 pub use mapped::{MappedTensor, Rows};

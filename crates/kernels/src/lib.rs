@@ -1,4 +1,4 @@
-//! Convolution, max-pooling and resizing for video on one CPU core, behind safe functions.
+//! Convolution, max-pooling, resizing and scoring for video on one CPU core, behind safe functions.
 //!
 //! Activations are [`Volume`]s of `f32` in planes of 16 channels. A [`Conv`] cuts its input into
 //! Winograd tiles and multiplies them in `f32` or in 16-bit integers; see [`Arithmetic`].
@@ -8,6 +8,7 @@
 #![allow(clippy::needless_range_loop)]
 
 mod conv;
+mod dot;
 mod memory;
 mod pool;
 mod resize;
@@ -15,6 +16,7 @@ mod simd;
 mod volume;
 
 pub use conv::{Arithmetic, Conv, Filter, Scratch};
+pub use dot::{Values, dot_rows};
 pub use memory::{Arena, Memory};
 pub use pool::Pool;
 pub use resize::{Resizer, Taps, vectorized};

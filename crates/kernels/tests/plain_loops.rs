@@ -1,7 +1,8 @@
 //! Every kernel against a plain loop, on seeded random shapes and every instruction set at hand.
 
 use fastrand::Rng;
-use reelpack_kernels::{Arena, Arithmetic, Conv, Filter, Isa, Memory, Pool, Resizer, Scratch, Shape, View, Volume};
+use half::f16;
+use reelpack_kernels::{Arena, Arithmetic, Conv, Filter, Isa, Memory, Pool, Resizer, Scratch, Shape, Values, View, Volume, dot_rows};
 
 const SIZES: [[usize; 3]; 4] = [[1, 1, 1], [3, 1, 1], [1, 3, 3], [1, 4, 4]];
 
@@ -217,6 +218,25 @@ fn resizing_matches_with_any_filters() {
                 let row =
                     |row: usize| (weigh(&across[x], &|column| plane[row * stride + column].into()) >> 7).min(32767);
                 assert_eq!(output[y * resizer.stride() + x], weigh(&down[y], &row), "{isa:?} seed {seed}");
+            }
+        }
+    }
+}
+
+#[test]
+fn dot_products_of_rows_match_a_plain_loop() {
+    let mut rng = Rng::with_seed(0);
+    for (isa, width) in Isa::available().into_iter().flat_map(|isa| [1, 31, 32, 64, 100, 512].map(|width| (isa, width))) {
+        let rows = rng.usize(0..9);
+        let halves: Vec<f16> = (0..rows * width).map(|_| f16::from_f32(rng.f32() - 0.5)).collect();
+        let (bits, floats): (Vec<u16>, Vec<f32>) = halves.iter().map(|half| (half.to_bits(), half.to_f32())).unzip();
+        let query: Vec<f32> = (0..width).map(|_| rng.f32() - 0.5).collect();
+        for values in [Values::F16(&bits), Values::F32(&floats)] {
+            let mut scores = vec![f32::NAN; rows];
+            dot_rows(isa, values, &query, &mut scores);
+            for (row, score) in floats.chunks(width).zip(scores) {
+                let plain: f32 = row.iter().zip(&query).map(|(a, b)| a * b).sum();
+                assert!((score - plain).abs() < 1e-5, "{} rows of {width}: {score}, not {plain}", isa.name());
             }
         }
     }

@@ -2,51 +2,57 @@
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
 
-use reelpack::video::Recipe;
+use reelpack::video::Clip;
 use reelpack::worker::{self, EmbedError, Executor};
 use tch::{Device, Kind, Tensor};
 
-use crate::cuda;
-use crate::tower::Tower;
+use crate::ffi;
+use crate::networks::Network;
 
 pub struct Lane {
-    tower: Tower,
-    recipe: Recipe,
+    network: Arc<dyn Network>,
+    device: Device,
     batch_size: usize,
-    /// `[clip][frame][row][column][rgb]`, pinned if the device is a card. Made on first use.
-    staging: Option<Tensor>,
+    /// Bytes that are pinned if the device is a card. It grows as needed.
+    staging: Tensor,
 }
 
 impl Lane {
-    pub fn new(tower: Tower, recipe: Recipe, batch_size: usize) -> Self {
-        Self { tower, recipe, batch_size, staging: None }
+    pub fn new(network: Arc<dyn Network>, device: Device, batch_size: usize) -> Self {
+        Self { network, device, batch_size, staging: Tensor::empty([0], (Kind::Uint8, Device::Cpu)) }
     }
 
-    fn run(&mut self, clips: &[&[u8]]) -> Vec<Vec<f32>> {
-        let device = self.tower.device();
+    fn run(&mut self, clips: &[&Clip]) -> Vec<Vec<f32>> {
+        let (device, clip_bytes) = (self.device, clips[0].pixels.len());
         prepare_thread(device);
-        let staging = self.staging.get_or_insert_with(|| {
-            let shape =
-                [self.batch_size, self.recipe.window, self.recipe.size, self.recipe.size, 3].map(|len| len as i64);
-            let bytes = Tensor::zeros(shape, (Kind::Uint8, Device::Cpu));
-            if device.is_cuda() { bytes.pin_memory(device) } else { bytes }
-        });
-        for (slot, clip) in cuda::bytes_mut(staging).chunks_mut(self.recipe.clip_bytes()).zip(clips) {
-            slot.copy_from_slice(clip);
+        if self.staging.numel() < self.batch_size * clip_bytes {
+            let bytes = Tensor::zeros([(self.batch_size * clip_bytes) as i64], (Kind::Uint8, Device::Cpu));
+            self.staging = if device.is_cuda() { bytes.pin_memory(device) } else { bytes };
+        }
+        for (slot, clip) in ffi::bytes_mut(&mut self.staging).chunks_mut(clip_bytes).zip(clips) {
+            slot.copy_from_slice(&clip.pixels);
         }
         // A card always gets a whole batch: cuDNN tunes anew for each shape, and might pick another
         // algorithm, which would make a row depend on its neighbours.
         let count = if device.is_cuda() { self.batch_size } else { clips.len() };
-        let uploaded = staging.narrow(0, 0, count as i64).to_device_(device, Kind::Uint8, true, false);
+        let [frames, rows, columns] = clips[0].shape();
+        let batch = self.staging.narrow(0, 0, (count * clip_bytes) as i64);
+        let uploaded = batch.view([count, frames, rows, columns, 3].map(|len| len as i64)).to_device_(
+            device,
+            Kind::Uint8,
+            true,
+            false,
+        );
         // Fetching the rows waits for this lane's stream, so the staging buffer is free after it.
-        let rows = self.tower.embed(&uploaded).narrow(0, 0, clips.len() as i64).to_device(Device::Cpu);
+        let rows = self.network.embed(&uploaded).narrow(0, 0, clips.len() as i64).to_device(Device::Cpu);
         Vec::try_from(rows).expect("a matrix of floats")
     }
 }
 
 impl Executor for Lane {
-    fn embed(&mut self, clips: &[&[u8]]) -> Result<Vec<Vec<f32>>, EmbedError> {
+    fn embed(&mut self, clips: &[&Clip]) -> Result<Vec<Vec<f32>>, EmbedError> {
         guarded(|| self.run(clips))
     }
 
@@ -67,7 +73,7 @@ fn prepare_thread(device: Device) {
         // A clip on each core is faster than all cores on one clip.
         tch::set_num_threads(1);
         if let Device::Cuda(card) = device {
-            cuda::use_own_stream(card);
+            ffi::use_own_stream(card);
         }
     }
 }

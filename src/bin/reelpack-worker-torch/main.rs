@@ -1,66 +1,92 @@
 //! The worker that links libtorch. No other program does, so all others start without it.
 
 #[allow(unsafe_code)]
-mod cuda;
+mod ffi;
 mod lane;
-mod tower;
+mod layers;
+mod networks;
 
 use std::path::Path;
-use std::process::ExitCode;
+use std::sync::Arc;
 
-use reelpack::model::{Checkpoint, probe, s3d};
+use reelpack::model::{Checkpoint, Model, probe};
 use reelpack::worker::protocol::{Backend, Device, Engine, Precision, Setup};
-use reelpack::worker::{self, Executor, Loaded, native};
+use reelpack::worker::{self, Executor, Loaded, extraction, native, texts};
 use reelpack::{Error, LIBTORCH_VERSION, Result};
 use reelpack_kernels::Isa;
 
 use lane::Lane;
-use tower::{Arithmetic, Tower};
+use layers::{Arithmetic, Target};
+use networks::{Network, TextTower};
 
-const GPU_BATCH: usize = 32;
-/// On a CPU a batch gains nothing, and each clip in it takes 300 MB.
-const MAX_CPU_BATCH: usize = 4;
+/// On a CPU, batches beyond this many times the usual gain nothing, and a clip may take 300 MB.
+const MAX_CPU_BATCHES: usize = 4;
 /// While one lane of a card computes, the other gathers and uploads.
 const LANES_PER_CARD: usize = 2;
 
-fn main() -> ExitCode {
-    worker::serve(load)
+fn main() {
+    match std::env::args_os().nth(1) {
+        Some(task) if task == texts::TASK => texts::serve(load_text_tower),
+        _ => extraction::serve(load),
+    }
+}
+
+fn load_text_tower(setup: &texts::Setup) -> Result<impl Fn(&[Vec<u32>]) -> texts::Embeddings + use<>> {
+    let device = cards(setup.device)?.first().map_or(tch::Device::Cpu, |&card| tch::Device::Cuda(card));
+    let (checkpoint, target) =
+        (Checkpoint::open(Path::new(&setup.weights))?, Target { device, arithmetic: Arithmetic::F32 });
+    let tower = lane::guarded(|| TextTower::new(&checkpoint, target)).map_err(failed)??;
+    Ok(move |texts: &[Vec<u32>]| lane::guarded(|| tower.embed(texts)).map_err(|error| error.to_string()))
 }
 
 fn load(setup: &Setup) -> Result<Loaded> {
     let cards = cards(setup.device)?;
-    if cards.is_empty() && setup.backend == Backend::Auto && native::isa()? != Isa::PORTABLE {
+    if cards.is_empty()
+        && (setup.model, setup.backend) == (Model::S3d, Backend::Auto)
+        && native::isa()? != Isa::PORTABLE
+    {
         let mut loaded = native::load(setup)?;
         loaded.engine.notes.push("there is a GPU driver, but libtorch sees no card, so this runs on the CPU".into());
         return Ok(loaded);
     }
-    let on_gpu = !cards.is_empty();
+    let (on_gpu, [cpu_batch, gpu_batch]) = (!cards.is_empty(), networks::batch_sizes(setup.model));
     let (devices, lanes, batch_size) = match on_gpu {
         true => {
-            (cards.into_iter().map(tch::Device::Cuda).collect(), LANES_PER_CARD, setup.batch_size.unwrap_or(GPU_BATCH))
+            (cards.into_iter().map(tch::Device::Cuda).collect(), LANES_PER_CARD, setup.batch_size.unwrap_or(gpu_batch))
         }
-        false => (vec![tch::Device::Cpu], setup.threads, setup.batch_size.unwrap_or(1).min(MAX_CPU_BATCH)),
+        false => (
+            vec![tch::Device::Cpu],
+            setup.threads,
+            setup.batch_size.unwrap_or(cpu_batch).min(MAX_CPU_BATCHES * cpu_batch),
+        ),
     };
-    let network = s3d::video_tower(&Checkpoint::open(Path::new(&setup.weights))?, setup.width == s3d::POOLED)?;
-    let build = |device, arithmetic| lane::guarded(|| Tower::new(&network, device, arithmetic)).map_err(failed);
+    let checkpoint = Checkpoint::open(Path::new(&setup.weights))?;
+    let build = |device, arithmetic, width| -> Result<Arc<dyn Network>> {
+        let network = lane::guarded(|| networks::load(setup, &checkpoint, width, Target { device, arithmetic }))
+            .map_err(failed)??;
+        if let tch::Device::Cuda(card) = device {
+            // Lanes read the weights from streams of their own.
+            tch::Cuda::synchronize(card as i64);
+        }
+        Ok(network.into())
+    };
 
     let candidates: &[_] =
         if on_gpu && setup.precision == Precision::Auto { &[Arithmetic::F16, Arithmetic::Tf32] } else { &[] };
-    let clip = probe::clip(&setup.recipe);
     let probe_row = |arithmetic| {
-        Lane::new(build(devices[0], arithmetic)?, setup.recipe, 1)
-            .embed(&[&clip])
-            .map_err(failed)
-            .map(|rows| rows.concat())
+        // A distance between ids would mean nothing.
+        let width = if setup.model == Model::Vae { setup.model.width(&checkpoint, true)? } else { setup.width };
+        let rows =
+            Lane::new(build(devices[0], arithmetic, width)?, devices[0], 1).embed(&[&probe::clip(&setup.recipe)]);
+        rows.map(|rows| rows.concat()).map_err(failed)
     };
     let (arithmetic, notes) = probe::choose(candidates, Arithmetic::F32, probe_row)?;
 
     let mut executors: Vec<Box<dyn Executor>> = Vec::new();
     for &device in &devices {
-        let tower = build(device, arithmetic)?;
-        executors.extend(
-            (0..lanes).map(|_| Box::new(Lane::new(tower.share(), setup.recipe, batch_size)) as Box<dyn Executor>),
-        );
+        let network = build(device, arithmetic, setup.width)?;
+        executors
+            .extend((0..lanes).map(|_| Box::new(Lane::new(network.clone(), device, batch_size)) as Box<dyn Executor>));
     }
     let places: Vec<_> = devices
         .iter()
@@ -90,9 +116,9 @@ fn cards(device: Device) -> Result<Vec<usize>> {
     };
     match device {
         Device::Cpu => Ok(Vec::new()),
-        Device::Auto => Ok((0..cuda::load().unwrap_or(0)).collect()),
+        Device::Auto => Ok((0..ffi::load_cuda().unwrap_or(0)).collect()),
         Device::Cuda(wanted) => {
-            match (wanted, cuda::load().map_err(|error| missing(format!("this libtorch has no CUDA ({error})")))?) {
+            match (wanted, ffi::load_cuda().map_err(|error| missing(format!("this libtorch has no CUDA ({error})")))?) {
                 (_, 0) => Err(missing("no card is visible".into())),
                 (Some(card), count) if card >= count => {
                     Err(missing(format!("there is no card {card} among the {count} that are visible")))

@@ -1,12 +1,13 @@
 //! Removes videos whose captions are unfit to train on, and says for each which rule did it.
 //!
 //! One pass judges every video and finds the near-duplicates among those that pass; a second
-//! writes the rest.
+//! writes the rest, less any cues that do not match their pictures.
 
 mod judge;
 mod limits;
 mod mask;
 mod measures;
+mod picture;
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
@@ -21,18 +22,21 @@ use serde_json::json;
 
 use judge::Judge;
 pub use limits::Limit;
+pub(crate) use mask::mask;
+use picture::Mismatches;
+pub use picture::Pictures;
 
 use super::info::InfoFiles;
 use super::minhash::{self, Signature};
 use super::stats::ratio;
 use super::write::{self, Format, Writer};
 use super::{Losses, Source, Track};
-use crate::Result;
 use crate::error::IoContext;
 use crate::extract::folder::Lengths;
 use crate::pack::reuse::Written;
 use crate::plan::Key;
 use crate::progress::counted;
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Serialize, clap::Args)]
 #[command(next_help_heading = "Curation")]
@@ -52,12 +56,22 @@ pub struct Options {
     /// Keep only videos whose .info.json names this licence; cc-by stands for YouTube's. Repeatable.
     #[arg(long, alias = "license", value_name = "NAME")]
     pub licence: Vec<String>,
+    /// Drop cues whose text has a lower cosine than this with their features, by the model's text tower
+    #[arg(long, value_name = "COSINE", allow_negative_numbers = true, value_parser = cosine)]
+    pub min_picture_match: Option<f64>,
     /// Keep one video of each group of near-duplicates
     #[arg(long, value_name = "0|1", action = Set, value_parser = BoolishValueParser::new(), default_value = "1")]
     pub drop_duplicates: bool,
     /// Mask e-mail addresses and phone numbers
     #[arg(long, value_name = "0|1", action = Set, value_parser = BoolishValueParser::new(), default_value = "1")]
     pub mask_contacts: bool,
+}
+
+fn cosine(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|cosine| (-1.0..=1.0).contains(cosine))
+        .ok_or("expected a number from -1 to 1, such as 0.2")
 }
 
 fn is_given<S: serde::Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -71,6 +85,7 @@ impl Default for Options {
             limit: Vec::new(),
             block_list: None,
             licence: Vec::new(),
+            min_picture_match: None,
             drop_duplicates: true,
             mask_contacts: true,
         }
@@ -97,6 +112,8 @@ pub struct Summary {
     pub kept: usize,
     /// Videos by the first rule that they broke.
     pub removed: BTreeMap<String, usize>,
+    /// Cues that did not match their pictures.
+    pub unmatched_cues: usize,
     pub masked_emails: usize,
     pub masked_phones: usize,
     #[serde(skip)]
@@ -111,6 +128,9 @@ impl fmt::Display for Summary {
         }
         for (rule, &count) in &self.removed {
             write!(f, "\n  {rule:<30}{count:>9}{:>7.1}%", 100.0 * ratio(count as f64, self.videos as f64))?;
+        }
+        if self.unmatched_cues > 0 {
+            write!(f, "\n  {} dropped for not matching the picture", counted(self.unmatched_cues, "cue"))?;
         }
         write!(f, "\n  masked: {} e-mail, {} phone", self.masked_emails, self.masked_phones)
     }
@@ -127,16 +147,23 @@ pub(crate) fn check(options: &Options, info: &InfoFiles) -> Result<()> {
 }
 
 /// Writes what stays of the deduplicated `captions` to `out`, and the rest to [`removals_file`].
-/// `lengths` and `info` say how long videos are, and `info` under which licence.
+/// `lengths` and `info` say how long videos are, and `info` under which licence. `pictures` are
+/// needed for [`Options::min_picture_match`].
 pub fn curate(
     captions: &Source,
     lengths: &Lengths,
     info: &InfoFiles,
+    pictures: Option<&Pictures>,
     out: &Path,
     options: &Options,
 ) -> Result<(Summary, Written)> {
     let (format, judge) = (Format::of(out)?, Judge::new(options, info)?);
     write::must_differ(captions.path(), out)?;
+    if options.min_picture_match.is_some() && pictures.is_none() {
+        return Err(Error::Usage(
+            "--min-picture-match needs the videos' features; give their folder with --features".into(),
+        ));
+    }
     let (mut removals, mut summary, mut removed) =
         (NewFile::create(&removals_file(out))?, Summary::default(), HashSet::new());
     let mut remove = |id: &str, rule: &str, value| {
@@ -171,31 +198,48 @@ pub fn curate(
         remove(&ids[at], "near_duplicate", json!({"of": ids[first], "shared_bands": bands}))?;
     }
 
-    let mut writer = Writer::create(out, format)?;
+    let (mut writer, mut unmatched) = (Writer::create(out, format)?, 0);
     let finish = |mut track: Track| {
+        // Masking comes first, since the dropped cues are listed.
         let cues = track.cues.iter_mut().filter(|_| options.mask_contacts);
-        let masked = cues.map(|cue| mask::mask(&mut cue.text)).fold([0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
-        (format.encode(&track), masked)
+        let masked = cues.map(|cue| mask(&mut cue.text)).fold([0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
+        // A video without usable features cannot be judged, and `split` accounts for it.
+        let rule = pictures.zip(options.min_picture_match).filter(|_| lengths.seconds(&track.id).is_some());
+        let mismatches = rule.map(|(pictures, limit)| pictures.remove_mismatches(&mut track, limit));
+        Ok((format.encode(&track), track.id, masked, mismatches.transpose()?.unwrap_or_default()))
     };
-    captions.quiet().for_each(
-        "curate",
-        |id| !removed.contains(&Key::of(id)),
-        finish,
-        |(entry, [emails, phones])| {
-            summary.kept += 1;
-            summary.masked_emails += emails;
-            summary.masked_phones += phones;
-            writer.append(&entry)
-        },
-    )?;
+    let take = |finished: Result<(Vec<u8>, String, [usize; 2], Mismatches)>| {
+        let (entry, id, [emails, phones], mismatches) = finished?;
+        summary.unmatched_cues += mismatches.cues.len();
+        for (cue, cosine) in mismatches.cues {
+            let value = (f64::from(cosine) * 1e4).round() / 1e4;
+            removals.append(
+                format!("{}\n", json!({"id": id, "rule": picture::RULE, "value": value, "cue": cue})).as_bytes(),
+            )?;
+        }
+        if mismatches.took_all {
+            unmatched += 1;
+            return Ok(removals
+                .append(format!("{}\n", json!({"id": id, "rule": picture::RULE, "value": "every cue"})).as_bytes())?);
+        }
+        summary.kept += 1;
+        summary.masked_emails += emails;
+        summary.masked_phones += phones;
+        writer.append(&entry)
+    };
+    captions.quiet().for_each("curate", |id| !removed.contains(&Key::of(id)), finish, take)?;
+    summary.removed.extend((unmatched > 0).then(|| (picture::RULE.to_owned(), unmatched)));
     let written = vec![(removals_file(out), removals.commit()?), (out.to_owned(), writer.commit()?)];
-    Ok((Summary { videos: summary.kept + removed.len(), losses, ..summary }, written))
+    Ok((Summary { videos: summary.kept + removed.len() + unmatched, losses, ..summary }, written))
 }
 
 /// The videos that were removed on the way to the curated file `out`.
 pub(crate) fn removed_videos(out: &Path) -> Result<HashSet<Key>> {
     let path = removals_file(out);
     let lines = BufReader::new(std::fs::File::open(&path).or_cannot("open", &path)?).lines();
-    let key = |line: String| Some(Key::of(serde_json::from_str::<serde_json::Value>(&line).ok()?["id"].as_str()?));
+    let key = |line: String| {
+        let removal: serde_json::Value = serde_json::from_str(&line).ok()?;
+        removal["id"].as_str().filter(|_| removal.get("cue").is_none()).map(Key::of)
+    };
     Ok(lines.filter_map(|line| line.map(key).transpose()).collect::<Result<_, _>>().or_cannot("read", &path)?)
 }

@@ -23,7 +23,6 @@ use crossbeam_channel::Sender;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use delimited::ids_in;
 pub(crate) use format::has_extension;
 use format::{Content, File};
 

@@ -8,9 +8,9 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::Type;
+use reelpack_dataset::table::{columns, seconds, storable};
 
-use super::table::{RowSink, columns, typed_row};
-use super::text;
+use super::table::{RowSink, typed_row};
 use crate::error::IoContext;
 use crate::{Error, Result};
 
@@ -55,8 +55,8 @@ fn as_text(value: Field) -> String {
 
 fn as_seconds(value: Field) -> Option<f64> {
     match value {
-        Field::Double(seconds) => text::storable(seconds),
+        Field::Double(seconds) => storable(seconds),
         // Through its digits, so that the `f32` 7.09 stays 7.09.
-        other => text::seconds(&as_text(other)),
+        other => seconds(&as_text(other)),
     }
 }

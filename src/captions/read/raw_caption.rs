@@ -8,9 +8,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use jiter::{Jiter, JiterError, Peek};
+use reelpack_dataset::table::{seconds, storable};
 
 use super::format::{Content, Format};
-use super::text::{seconds, storable};
 use super::{MAX_RECORD_BYTES, Parsed, Record};
 use crate::captions::Cue;
 use crate::error::IoContext;

@@ -2,9 +2,9 @@
 //!
 //! A cue's text runs to the next timing line, not to the next blank one: YouTube's cues have blank
 //! lines inside, which editors and converters make empty.
+use reelpack_dataset::table::seconds;
 
 use super::Parsed;
-use super::text::seconds;
 use crate::captions::Cue;
 
 pub fn parse(text: &str) -> Result<Parsed, String> {

@@ -12,29 +12,16 @@ use std::sync::Arc;
 use std::{env, vec};
 
 use jiter::JsonValue;
+use reelpack_dataset::table::{columns, seconds, storable};
 
 use super::format::{Content, open_text};
-use super::{MAX_RECORD_BYTES, Parsed, Record, text};
+use super::{MAX_RECORD_BYTES, Parsed, Record};
 use crate::captions::Cue;
 use crate::error::IoContext;
 use crate::progress::Progress;
 use crate::{Error, Result, stop};
 
-/// The names that the id, start, end and text may go by, best first.
-const NAMES: [&[&str]; 4] = [
-    &["videoid", "video", "vid", "youtubeid", "id"],
-    &["start", "starttime", "starts", "startsec", "startseconds", "begin"],
-    &["end", "endtime", "ends", "endsec", "endseconds", "stop"],
-    &["text", "caption", "sentence", "subtitle", "transcript"],
-];
 const MAX_RUN: usize = 4096;
-
-/// The places of the id, start, end and text among these column names.
-pub fn columns<'a>(names: impl Iterator<Item = &'a str>) -> [Option<usize>; 4] {
-    let plain = |name: &str| name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
-    let names: Vec<String> = names.map(plain).collect();
-    NAMES.map(|wanted| wanted.iter().find_map(|wanted| names.iter().position(|name| name == wanted)))
-}
 
 /// Takes a row: its video's id, which is empty if it has none, and its cue or what is wrong with it.
 pub type RowSink<'a> = dyn FnMut(&str, Result<Cue, String>) -> Result<()> + 'a;
@@ -211,8 +198,8 @@ pub fn field<'a>(value: &'a JsonValue<'a>, name: &str) -> Option<&'a JsonValue<'
 pub fn as_seconds(value: &JsonValue) -> Option<f64> {
     match value {
         JsonValue::Int(seconds) => Some(*seconds as f64),
-        JsonValue::Float(seconds) => text::storable(*seconds),
-        JsonValue::Str(time) => text::seconds(time),
+        JsonValue::Float(seconds) => storable(*seconds),
+        JsonValue::Str(time) => seconds(time),
         _ => None,
     }
 }

@@ -1,27 +1,9 @@
-//! Times and texts as caption files write them.
+//! Markup in the texts of caption files.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-
-/// Seconds from `12.5`, `01:02.5` or `0:01:02,500`. They must fit the `f32` that they are stored as.
-pub fn seconds(text: &str) -> Option<f64> {
-    let (text, number) = (text.trim(), |part: &str| part.parse::<f64>().ok());
-    let seconds = match text.matches(':').count() {
-        0 => number(text)?,
-        1 | 2 => text
-            .replace(',', ".")
-            .split(':')
-            .try_fold(0.0, |total, part| Some(total * 60.0 + number(part).filter(|n| n.is_sign_positive())?))?,
-        _ => return None,
-    };
-    storable(seconds)
-}
-
-pub fn storable(seconds: f64) -> Option<f64> {
-    (seconds as f32).is_finite().then_some(seconds)
-}
 
 /// Removes the tags of WebVTT, SRT and SSA, and turns entities into their characters.
 /// Other angle brackets, as in "x < 5", are speech.

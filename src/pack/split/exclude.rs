@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use reelpack_dataset::table::ids_in;
 use serde_json::Value;
 
-use crate::captions::read::{has_extension, ids_in};
+use crate::captions::read::has_extension;
 use crate::plan::without_video_extension;
 use crate::{Error, Result};
 

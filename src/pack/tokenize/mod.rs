@@ -47,7 +47,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { tokenizer: "google-bert/bert-base-uncased".into(), tokenizer_name: None, truncate: false }
+        Self { tokenizer: reelpack_dataset::tokenizer::BERT.into(), tokenizer_name: None, truncate: false }
     }
 }
 

@@ -1,16 +1,16 @@
 //! Loads a tokenizer, and turns a cue into rows of at most [`CUE_TOKENS`] ids.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 
 use reelpack_dataset::layout::CUE_TOKENS;
+use reelpack_dataset::tokenizer::{self, FILE_NAME, Plain};
+use tokenizers::Token;
 use tokenizers::pipeline::{Normalizer, PreTokenizer};
-use tokenizers::{EncodeOptions, Token};
 
-use crate::{Error, Result, download, files};
+use crate::{Result, download, files};
 
-const FILE_NAME: &str = "tokenizer.json";
 /// Where MMPT cuts a text before it tokenizes.
 const MMPT_CHARACTERS: usize = 96;
 
@@ -20,11 +20,9 @@ const MAX_KNOWN_WORDS: usize = 100_000;
 type KnownWords = foldhash::HashMap<Box<str>, Box<[Token]>>;
 
 pub struct Tokenizer {
-    inner: tokenizers::Tokenizer,
-    options: EncodeOptions,
+    plain: Plain,
     /// For each thread, the tokens of words that it has met. Empty unless words are encoded independently.
     known_words: Vec<Mutex<KnownWords>>,
-    pub path: PathBuf,
     /// The last part of a Hub name, or the name of a file's folder.
     pub name: String,
     pub sha256: String,
@@ -33,46 +31,33 @@ pub struct Tokenizer {
 impl Tokenizer {
     /// `source` is a `tokenizer.json`, a folder that has one, or a name on the Hugging Face Hub.
     pub fn load(source: &str) -> Result<Self> {
-        let parse = |path: &Path| {
-            let text = reelpack_dataset::read_text(path)?;
-            tokenizers::from_str(&text).map_err(|error| {
-                Error::invalid(path, format!("is not a {FILE_NAME} of the tokenizers library ({error}); give one"))
-            })
-        };
-        let local = Path::new(source);
-        let (path, name) = if local.exists() || local.is_absolute() || source.ends_with(".json") {
-            let path = if local.is_dir() { local.join(FILE_NAME) } else { local.to_owned() };
-            let folder =
-                path.parent().map(|folder| Path::new(".").join(folder)).and_then(|folder| folder.canonicalize().ok());
-            let name = folder
-                .as_ref()
-                .and_then(|folder| folder.file_name())
-                .map_or("tokenizer".into(), |name| name.display().to_string());
-            (path, name)
+        let (plain, name) = if tokenizer::is_local(source) {
+            let plain = Plain::read(source.as_ref())?;
+            let folder = Path::new(".").join(&plain.path).with_file_name("").canonicalize().unwrap_or_default();
+            (plain, folder.file_name().map_or("tokenizer".into(), |name| name.display().to_string()))
         } else {
-            let path =
-                download::hub_file(source, FILE_NAME, |path| parse(path).map(drop)).map_err(|error| match error {
-                    Error::Unavailable(cause) => Error::Unavailable(format!(
-                        "no tokenizer: {cause}; check the name, or give a {FILE_NAME} with --tokenizer"
-                    )),
-                    other => other,
-                })?;
-            (path, source.rsplit('/').next().unwrap_or(source).to_owned())
+            let remedy =
+                |cause| format!("no tokenizer: {cause}; check the name, or give a {FILE_NAME} with --tokenizer");
+            let path = download::hub_tokenizer(source).map_err(|error| error.reword_unavailable(remedy))?;
+            (Plain::read(&path)?, source.rsplit('/').next().unwrap_or(source).to_owned())
         };
-        let options = EncodeOptions::no_specials().without_padding().without_truncation();
-        let inner = parse(&path)?;
+        let inner = &plain.inner;
         let is_by_words = matches!(
             (inner.get_normalizers(), inner.get_pre_tokenizer()),
             ([Normalizer::Bert(_)], PreTokenizer::Bert(_))
         ) && !inner.get_vocab(true).any(|(token, _)| token.contains(' '));
         let known_words = (0..rayon::current_num_threads()).filter(|_| is_by_words).map(|_| Mutex::default()).collect();
-        Ok(Self { inner, known_words, options, sha256: files::sha256(&path)?, path, name })
+        Ok(Self { known_words, sha256: files::sha256(&plain.path)?, plain, name })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.plain.path
     }
 
     fn encode(&self, text: &str, tokens: &mut Vec<Token>) -> Result<()> {
         tokens.clear();
         let Some(known) = self.known_words.get(rayon::current_thread_index().unwrap_or(0)) else {
-            return self.append(text, tokens);
+            return Ok(self.plain.append(text, tokens)?);
         };
         // Looking a word up is several times quicker than normalising it again.
         let mut known = known.lock().expect("no holder panics");
@@ -82,19 +67,12 @@ impl Tokenizer {
                 continue;
             }
             let start = tokens.len();
-            self.append(word, tokens)?;
+            self.plain.append(word, tokens)?;
             if known.len() < MAX_KNOWN_WORDS && word.len() <= 32 {
                 known.insert(word.into(), tokens[start..].into());
             }
         }
         Ok(())
-    }
-
-    fn append(&self, text: &str, tokens: &mut Vec<Token>) -> Result<()> {
-        let encoded = self.inner.encode_into(text, &self.options, tokens);
-        encoded.map_err(|error| {
-            Error::invalid(&self.path, format!("cannot encode {text:?} ({error}); use another tokenizer"))
-        })
     }
 
     /// Fills `tokens` as MMPT does, and tells whether that lost any of the text.
@@ -118,7 +96,7 @@ impl Tokenizer {
                 let end = fitting.last().copied().filter(|&end| end > start).unwrap_or_else(|| {
                     // One long word, as in Chinese: at least keep WordPiece's pieces together.
                     let starts_word = |&at: &usize| {
-                        self.inner.id_to_token(tokens[at].into()).is_none_or(|piece| !piece.starts_with("##"))
+                        self.plain.inner.id_to_token(tokens[at].into()).is_none_or(|piece| !piece.starts_with("##"))
                     };
                     (start + 1..=start + CUE_TOKENS).rev().find(starts_word).unwrap_or(start + CUE_TOKENS)
                 });

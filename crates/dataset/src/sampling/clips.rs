@@ -3,11 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use half::f16;
-use half::slice::HalfFloatSliceExt;
-
-use super::{Draw, Random, SpecialIds};
-use crate::npy::Dtype;
+use super::{Clip, ClipOptions, Draw, Random, SpecialIds};
 use crate::{Dataset, Error, Result, Video};
 
 /// A run of cues stops growing at this length.
@@ -16,52 +12,17 @@ const MAX_TEXT_SECONDS: f32 = 256.0;
 const MIN_TOKENS: usize = 8;
 const MIN_ROWS: usize = 3;
 
-#[derive(Clone, Copy, Debug)]
-pub struct ClipOptions {
-    /// VideoCLIP's sample, whose rows lie around a random moment of the text, in place of MMPT's aligned one.
-    pub overlapped: bool,
-    pub max_video_len: usize,
-    /// Rows and tokens together.
-    pub max_len: usize,
-    /// `None` takes those of the shards' tokenizer, if it is known.
-    pub special_ids: Option<SpecialIds>,
-}
-
-impl Default for ClipOptions {
-    fn default() -> Self {
-        Self { overlapped: false, max_video_len: 32, max_len: 96, special_ids: None }
-    }
-}
-
-/// Where one sample is written.
-pub struct Clip<'a> {
-    /// `max_video_len` rows of features, padded with zeros.
-    pub vfeats: &'a mut [f32],
-    pub vmasks: &'a mut [bool],
-    /// CLS, SEP, the text, SEP and padding: `max_len - max_video_len` ids.
-    pub caps: &'a mut [i64],
-    pub cmasks: &'a mut [bool],
-}
-
 /// A dataset's videos as the items of a source.
 pub struct Clips {
     dataset: Arc<Dataset>,
-    options: ClipOptions,
+    overlapped: bool,
     special: SpecialIds,
-    width: usize,
+    shape: [usize; 3],
 }
 
 impl Clips {
     pub fn new(dataset: Arc<Dataset>, options: ClipOptions) -> Result<Self> {
         dataset.tokenizer()?;
-        if options.max_video_len == 0
-            || options.max_len < options.max_video_len.saturating_add(4)
-            || options.max_len > 1 << 20
-        {
-            return Err(Error::Argument(
-                "max_video_len must be positive, and max_len at least 4 more, up to 2^20".into(),
-            ));
-        }
         let special = options.special_ids.map_or_else(|| SpecialIds::of(&dataset), Ok)?;
         let refuse = |problem: String| Err(Error::invalid(dataset.folder(), problem));
         if let Some(video) = dataset.videos().find(|video| video.times.is_empty() || video.features.len == 0) {
@@ -70,12 +31,9 @@ impl Clips {
                 video.id
             ));
         }
-        let width = match dataset.videos().next().map(|video| video.features.row_type) {
-            Some(row_type) if matches!(row_type.dtype, Dtype::F16 | Dtype::F32) => row_type.shape.iter().product(),
-            Some(row_type) => return refuse(format!("its features are {row_type}, and samples need floats")),
-            None => 0,
-        };
-        Ok(Self { dataset, options, special, width })
+        let width =
+            dataset.videos().next().map_or(Ok(0), |video| video.features.row_type.float_width(dataset.folder()))?;
+        Ok(Self { shape: options.shape(width)?, dataset, overlapped: options.overlapped, special })
     }
 
     pub fn dataset(&self) -> &Dataset {
@@ -84,13 +42,13 @@ impl Clips {
 
     /// Rows, values in a row, and ids of a sample.
     pub fn shape(&self) -> [usize; 3] {
-        [self.options.max_video_len, self.width, self.options.max_len - self.options.max_video_len]
+        self.shape
     }
 
     /// The cues and rows of a sample.
     pub fn choose(&self, draw: Draw) -> (Range<usize>, Range<usize>) {
         let (video, mut random, [max_rows, _, ids]) = (self.dataset.video(draw.item), Random(draw.noise), self.shape());
-        let target = if self.options.overlapped { random.between(MIN_TOKENS.min(ids), ids) } else { ids - 3 };
+        let target = if self.overlapped { random.between(MIN_TOKENS.min(ids), ids) } else { ids - 3 };
         let first = random.between(0, video.times.len() - 1);
         let (mut cues, mut tokens) = (first..first + 1, video.cue(first).len());
         let span = |cues: &Range<usize>| [video.times[cues.start][0], video.times[cues.end - 1][1]];
@@ -102,7 +60,7 @@ impl Clips {
         let ([start, end], last_row) =
             (span(&cues).map(|time| f64::from(time) * self.dataset.rows_per_second()), video.features.len - 1);
         let (start, end) = (start.floor() as usize, end.ceil() as usize);
-        if !self.options.overlapped {
+        if !self.overlapped {
             // A cue of no length, or past the end, still gets a row: a loss over none would be NaN.
             let start = start.min(last_row);
             return (cues, start..end.clamp(start + 1, (last_row + 1).min(start + max_rows)));
@@ -115,32 +73,12 @@ impl Clips {
 
     /// # Panics
     /// If the buffers do not have the lengths of [`Self::shape`].
-    pub fn fill(&self, draw: Draw, clip: Clip) {
+    pub fn fill(&self, draw: Draw, mut clip: Clip) {
         let (video, (cues, rows)) = (self.dataset.video(draw.item), self.choose(draw));
-        let (features, (values, padding)) =
-            (video.features.slice(rows.clone()), clip.vfeats.split_at_mut(rows.len() * self.width));
-        match features.row_type.dtype {
-            Dtype::F16 => features.as_slice::<f16>().convert_to_f32_slice(values),
-            _ => values.copy_from_slice(features.as_slice()),
-        }
-        padding.fill(0.0);
-        mark(clip.vmasks, rows.len());
-
-        let SpecialIds { cls, sep, pad } = self.special;
-        let text = Video { tokens: &video.tokens[cues], ..video }.text().take(clip.caps.len() - 3);
-        clip.caps.fill(pad.into());
-        let written = clip
-            .caps
-            .iter_mut()
-            .zip([cls, sep].into_iter().chain(text).chain([sep]))
-            .map(|(slot, id)| *slot = id.into());
-        mark(clip.cmasks, written.count());
+        let features = video.features.slice(rows);
+        features.row_type.dtype.widen(features.bytes, clip.rows(features.len));
+        clip.set_text(Video { tokens: &video.tokens[cues], ..video }.text(), self.special);
     }
-}
-
-fn mark(mask: &mut [bool], count: usize) {
-    mask[..count].fill(true);
-    mask[count..].fill(false);
 }
 
 /// Adds one to a random end of a run within `0..len`, and returns it; `None` if the run is whole.

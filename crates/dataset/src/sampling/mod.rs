@@ -1,12 +1,16 @@
-//! Training samples. [`Order`] says which item comes at each step, and [`Clips`] or [`Windows`]
-//! makes the sample. All are pure functions, so any process can compute any step.
+//! Training samples. [`Order`] says which item comes at each step, and [`Clips`], [`Annotated`] or
+//! [`Windows`] makes the sample. All are pure functions, so any process can compute any step.
 
+mod annotated;
 mod clips;
 mod order;
+mod sample;
 mod windows;
 
-pub use clips::{Clip, ClipOptions, Clips};
+pub use annotated::Annotated;
+pub use clips::Clips;
 pub use order::{Batches, Draw, Order, Stage};
+pub use sample::{Clip, ClipOptions};
 pub use windows::{Windows, document};
 
 use crate::{Dataset, Error, Result};

@@ -92,6 +92,8 @@ pub(crate) trait Simd {
     unsafe fn load(from: *const f32) -> Self::V;
     /// Converts `LANES` bytes to floats.
     unsafe fn load_bytes(from: *const u8) -> Self::V;
+    /// Converts `LANES` half-precision floats, given as bits.
+    unsafe fn load_halves(from: *const u16) -> Self::V;
     unsafe fn store(to: *mut f32, value: Self::V);
     unsafe fn add(a: Self::V, b: Self::V) -> Self::V;
     unsafe fn sub(a: Self::V, b: Self::V) -> Self::V;

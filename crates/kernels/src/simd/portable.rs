@@ -26,6 +26,9 @@ impl Simd for Portable {
         fn splat(value: f32) -> Block { [value; 16] }
         fn load(from: *const f32) -> Block { from.cast::<Block>().read() }
         fn load_bytes(from: *const u8) -> Block { from.cast::<[u8; 16]>().read().map(f32::from) }
+        fn load_halves(from: *const u16) -> Block {
+            from.cast::<[u16; 16]>().read().map(|bits| half::f16::from_bits(bits).to_f32())
+        }
         fn store(to: *mut f32, value: Block) { to.cast::<Block>().write(value) }
         fn add(a: Block, b: Block) -> Block { from_fn(|i| a[i] + b[i]) }
         fn sub(a: Block, b: Block) -> Block { from_fn(|i| a[i] - b[i]) }

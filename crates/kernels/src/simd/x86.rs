@@ -9,7 +9,7 @@ pub struct Avx2;
 
 impl Avx2 {
     pub fn detected() -> bool {
-        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c")
     }
 }
 
@@ -20,7 +20,7 @@ impl Simd for Avx2 {
     type V = __m256;
 
     #[inline(never)]
-    #[target_feature(enable = "avx2,fma")]
+    #[target_feature(enable = "avx2,fma,f16c")]
     unsafe fn run(kernel: impl Kernel) {
         unsafe { kernel.run::<Self>() }
     }
@@ -31,6 +31,7 @@ impl Simd for Avx2 {
         fn load_bytes(from: *const u8) -> __m256 {
             _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64(from.cast())))
         }
+        fn load_halves(from: *const u16) -> __m256 { _mm256_cvtph_ps(_mm_loadu_si128(from.cast())) }
         fn store(to: *mut f32, value: __m256) { _mm256_storeu_ps(to, value) }
         fn add(a: __m256, b: __m256) -> __m256 { _mm256_add_ps(a, b) }
         fn sub(a: __m256, b: __m256) -> __m256 { _mm256_sub_ps(a, b) }
@@ -132,6 +133,7 @@ impl Simd for Avx512 {
         fn load_bytes(from: *const u8) -> __m512 {
             _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast())))
         }
+        fn load_halves(from: *const u16) -> __m512 { _mm512_cvtph_ps(_mm256_loadu_si256(from.cast())) }
         fn store(to: *mut f32, value: __m512) { _mm512_storeu_ps(to, value) }
         fn add(a: __m512, b: __m512) -> __m512 { _mm512_add_ps(a, b) }
         fn sub(a: __m512, b: __m512) -> __m512 { _mm512_sub_ps(a, b) }

@@ -1,20 +1,26 @@
 //! Chooses a worker program, finds libtorch for it if it needs that, and starts it.
 
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use crossbeam_channel::Receiver;
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use reelpack_kernels::Isa;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::worker::protocol::{self, Backend, Device, Event, Job, Setup};
-use crate::{Error, Result};
+use super::protocol::{self, Backend, Device, Setup};
+use crate::model::Model;
+use crate::{Error, Result, stop};
 
 const NATIVE_WORKER: &str = "reelpack-worker";
 const TORCH_WORKER: &str = "reelpack-worker-torch";
+/// How often a wait for a worker looks for a request to stop.
+pub const POLL: Duration = Duration::from_millis(100);
 
 /// A worker program and the libraries that it needs.
 #[derive(Clone)]
@@ -31,38 +37,45 @@ impl Launcher {
             (Backend::Native, Device::Cuda(_)) => {
                 Err(Error::Usage("--backend native runs on the CPU, so it cannot go with --device cuda".into()))
             }
+            (Backend::Native, _) if setup.model != Model::S3d => {
+                Err(Error::Usage(format!("--backend native runs S3D only; leave it out for --model {}", setup.model)))
+            }
             (Backend::Native, _) => Self::native(),
-            (Backend::Libtorch, _) | (_, Device::Cuda(_)) => Self::torch(),
-            (Backend::Auto, device) if !has_kernels || (device == Device::Auto && has_gpu_driver) => Self::torch()
-                .or_else(|error| {
+            (Backend::Libtorch, _) | (_, Device::Cuda(_)) => Self::torch(setup.model),
+            (Backend::Auto, _) if setup.model != Model::S3d => Self::torch(setup.model),
+            (Backend::Auto, device) if !has_kernels || (device == Device::Auto && has_gpu_driver) => {
+                Self::torch(setup.model).or_else(|error| {
                     crate::progress::note(format_args!("warning: using the native CPU kernels, since {error}"));
                     Self::native()
-                }),
+                })
+            }
             (Backend::Auto, _) => Self::native(),
         }
     }
 
-    fn native() -> Result<Self> {
+    pub fn native() -> Result<Self> {
         Ok(Self { program: find_program(NATIVE_WORKER)?, libtorch: None })
     }
 
-    fn torch() -> Result<Self> {
+    pub fn torch(model: Model) -> Result<Self> {
         if !cfg!(feature = "torch") {
-            return Err(Error::Unavailable(
-                "this build has no libtorch, which CUDA needs too; build Reelpack with its `torch` feature".into(),
-            ));
+            let needs = if model == Model::S3d { "CUDA needs too".into() } else { format!("--model {model} needs") };
+            return Err(Error::Unavailable(format!(
+                "this build has no libtorch, which {needs}; build Reelpack with its `torch` feature"
+            )));
         }
         Ok(Self { program: find_program(TORCH_WORKER)?, libtorch: Some(find_libtorch()?) })
     }
 
-    pub fn start(&self, setup: &Setup) -> Result<Worker> {
-        self.spawn(setup).map_err(|error| Error::Worker(format!("cannot start {}: {error}", self.program.display())))
+    /// Starts a worker on a task whose messages to us are of the type `M`.
+    pub fn start<M: DeserializeOwned + Send + 'static>(&self, task: &str) -> Result<Worker<M>> {
+        self.spawn(task).map_err(|error| Error::Worker(format!("cannot start {}: {error}", self.program.display())))
     }
 
-    fn spawn(&self, setup: &Setup) -> io::Result<Worker> {
+    fn spawn<M: DeserializeOwned + Send + 'static>(&self, task: &str) -> io::Result<Worker<M>> {
         let (socket, theirs) = UnixStream::pair()?;
         let mut command = Command::new(&self.program);
-        command.stdin(OwnedFd::from(theirs)).stdout(io::stderr());
+        command.arg(task).stdin(OwnedFd::from(theirs)).stdout(io::stderr());
         if let Some(folder) = &self.libtorch {
             // libtorch maps every large tensor afresh, which huge pages make cheap.
             command.env("THP_MEM_ALLOC_ENABLE", "1");
@@ -70,32 +83,50 @@ impl Launcher {
             let folders = [folder.clone()].into_iter().chain(inherited.iter().flat_map(env::split_paths));
             command.env("LD_LIBRARY_PATH", env::join_paths(folders).map_err(io::Error::other)?);
         }
-        // A worker that is already dead shows as the end of its events.
-        let _ = protocol::send(&socket, setup);
         let mut reader = BufReader::new(socket.try_clone()?);
         let (sender, events) = crossbeam_channel::bounded(4096);
         let child = command.spawn()?;
         thread::spawn(move || {
             std::iter::from_fn(|| protocol::receive(&mut reader)).try_for_each(|event| sender.send(event))
         });
-        let (jobs, waiting) = crossbeam_channel::unbounded::<Job>();
+        let (outbox, waiting) = crossbeam_channel::unbounded::<Vec<u8>>();
         // On a thread of its own, so that a frozen worker cannot block its supervisor.
-        thread::spawn(move || waiting.iter().try_for_each(|job| protocol::send(&socket, &job)));
-        Ok(Worker { child, jobs, events })
+        thread::spawn(move || waiting.iter().try_for_each(|message| (&socket).write_all(&message)));
+        Ok(Worker { child, outbox, events })
     }
 }
 
 /// A running worker. Dropping it ends the process.
-pub struct Worker {
+pub struct Worker<M> {
     child: Child,
-    jobs: crossbeam_channel::Sender<Job>,
+    outbox: Sender<Vec<u8>>,
     /// Disconnects when the worker dies.
-    pub events: Receiver<Event>,
+    pub events: Receiver<M>,
 }
 
-impl Worker {
-    pub fn give(&self, job: Job) {
-        let _ = self.jobs.send(job);
+impl<M> Worker<M> {
+    /// A worker that is already dead shows as the end of its events.
+    pub fn give(&self, message: &impl Serialize) {
+        let _ = self.outbox.send(rmp_serde::to_vec(message).expect("plain data"));
+    }
+
+    /// Gives it a message and waits for its next.
+    pub fn ask(&mut self, question: &impl Serialize, patience: Duration) -> Result<M> {
+        self.give(question);
+        let began = Instant::now();
+        while began.elapsed() < patience {
+            match stop::check().map(|()| self.events.recv_timeout(POLL))? {
+                Ok(answer) => return Ok(answer),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::Worker(format!(
+                        "the worker died ({}); check the free memory",
+                        self.cause_of_death()
+                    )));
+                }
+            }
+        }
+        Err(Error::Worker(format!("the worker gave no answer in {} s", patience.as_secs())))
     }
 
     /// How a worker whose events have ended died.
@@ -105,7 +136,7 @@ impl Worker {
     }
 }
 
-impl Drop for Worker {
+impl<M> Drop for Worker<M> {
     fn drop(&mut self) {
         self.cause_of_death();
     }

@@ -1,5 +1,6 @@
-//! The parts of libtorch's CUDA side that `tch` does not reach.
+//! The parts of libtorch that `tch` does not reach, most of them on its CUDA side.
 
+use std::ops::Deref;
 use std::sync::OnceLock;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
@@ -18,7 +19,7 @@ static STREAMS: OnceLock<Streams> = OnceLock::new();
 
 /// Loads the CUDA library, which the linker drops since no symbol of it is named, and returns the
 /// number of visible cards. Call it before anything asks libtorch about CUDA.
-pub fn load() -> Result<usize, libloading::Error> {
+pub fn load_cuda() -> Result<usize, libloading::Error> {
     // SAFETY: this is libtorch's own library, it stays loaded, and the signatures are those of 2.11.
     unsafe {
         let library = Library::open(Some("libtorch_cuda.so"), RTLD_LAZY | RTLD_GLOBAL)?;
@@ -33,7 +34,7 @@ pub fn load() -> Result<usize, libloading::Error> {
 /// Gives the calling thread a stream of its own on this card, so that its uploads overlap with
 /// other threads' kernels.
 pub fn use_own_stream(card: usize) {
-    let streams = STREAMS.get().expect("a card was found through `load`");
+    let streams = STREAMS.get().expect("a card was found through `load_cuda`");
     // SAFETY: the card exists, so neither function throws.
     unsafe { (streams.set_current)((streams.from_pool)(false, card as i8)) }
 }
@@ -43,4 +44,18 @@ pub fn bytes_mut(tensor: &mut tch::Tensor) -> &mut [u8] {
     assert!(tensor.device() == tch::Device::Cpu && tensor.kind() == tch::Kind::Uint8 && tensor.is_contiguous());
     // SAFETY: checked above; the caller keeps no other handle on this storage.
     unsafe { std::slice::from_raw_parts_mut(tensor.data_ptr().cast(), tensor.numel()) }
+}
+
+/// Weights that all lanes read.
+pub struct Constant(pub tch::Tensor);
+
+// SAFETY: libtorch lets any number of threads read a tensor, and no layer writes to its weights.
+unsafe impl Sync for Constant {}
+
+impl Deref for Constant {
+    type Target = tch::Tensor;
+
+    fn deref(&self) -> &tch::Tensor {
+        &self.0
+    }
 }

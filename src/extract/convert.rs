@@ -1,0 +1,127 @@
+//! Turns S3D's 1024-d pooled vectors, such as its authors released, into its 512-d embeddings.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use reelpack_dataset::npy::Npy;
+use reelpack_dataset::{Features, write_file};
+
+use super::folder::{Manifest, Settings};
+use super::last_weights;
+use crate::model::network::Linear;
+use crate::model::{Checkpoint, Model, s3d};
+use crate::plan::without_video_extension;
+use crate::progress::{Progress, counted, note};
+use crate::{Error, Result, stop};
+
+/// How near to 1 the length of a normalised fp16 row is.
+const UNIT_TOLERANCE: f32 = 2e-3;
+const NORMALISED: &str = "its rows were divided by their L2 norm, which S3D's last layer cannot undo; extract the videos again without --pooled";
+
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub converted: usize,
+    pub failed: usize,
+    pub stand_in_weights: bool,
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "convert: {} converted, {} failed", counted(self.converted, "video"), self.failed)?;
+        if self.stand_in_weights {
+            write!(f, "\n  {}", crate::model::STAND_IN_WARNING)?;
+        }
+        Ok(())
+    }
+}
+
+/// Writes normalised fp16 embeddings into `out`. A file named `ID.mp4.npy` becomes `ID.npy`.
+pub fn convert(features: &Path, out: &Path, weights: Option<&Path>) -> Result<Summary> {
+    let (source, manifest) = (Features::open(features)?, Manifest::read(features)?);
+    if out.canonicalize().is_ok_and(|out| features.canonicalize().is_ok_and(|features| features == out)) {
+        return Err(Error::Usage("--out must not be the folder that is converted".into()));
+    }
+    let weights = weights.map(PathBuf::from).or_else(|| last_weights::read(features));
+    let weights = Model::S3d.locate_weights(weights.as_deref())?;
+    let (head, mut settings) =
+        (s3d::head(&Checkpoint::open(&weights)?)?, super::Options::default().settings(&weights)?);
+    let has_own_names = manifest.is_some();
+    match manifest {
+        Some(Manifest { settings: made, .. }) if (made.model, made.width) != (Model::S3d, s3d::POOLED) => {
+            return Err(Error::invalid(features, "does not hold S3D's 1024-d vectors, so there is nothing to convert"));
+        }
+        Some(Manifest { settings: made, .. }) if made.l2_normalize => return Err(Error::invalid(features, NORMALISED)),
+        Some(Manifest { settings: made, adopted, libraries, .. }) => {
+            made.weights.must_be(&settings.weights, &weights)?;
+            settings.recipe = made.recipe;
+            Manifest::new(&settings, adopted, libraries).claim(out)?;
+        }
+        // How others' rows were made is not known, so they get no manifest and may not join ours.
+        None if Manifest::read(out)?.is_some()
+            || Features::open(out)?.ids().is_ok_and(|ids| is_foreign(&ids, &source)) =>
+        {
+            return Err(Error::invalid(out, "has other features, which these must not mix with; choose another --out"));
+        }
+        None => {}
+    }
+
+    let (names, target) = (source.ids()?, Features::open(out)?);
+    if names.is_empty() {
+        return Err(Error::invalid(features, "has no .npy file; check --features"));
+    }
+    let id_of: fn(&str) -> &str = if has_own_names { |name| name } else { without_video_extension };
+    let mut ids: Vec<&str> = names.iter().map(|name| id_of(name)).collect();
+    ids.sort_unstable();
+    let progress = Progress::described("convert", names.len() as u64);
+    let one = |name: &String| {
+        stop::check()?;
+        progress.advance(1);
+        let (id, path) = (id_of(name), source.file(name));
+        let embeddings = match ids.get(ids.partition_point(|other| *other < id) + 1) {
+            Some(&next) if next == id => {
+                Err(Error::invalid(&path, format!("another file has the id {id:?} too; remove one")))
+            }
+            _ => embed(&path, &head, &settings),
+        };
+        match embeddings {
+            Ok(bytes) => Ok(write_file(&target.file(id), &bytes).map(|_| 1)?),
+            Err(error) => {
+                note(format_args!("failed: {error}"));
+                Ok(0)
+            }
+        }
+    };
+    let converted = names.par_iter().map(one).sum::<Result<usize>>()?;
+    if converted > 0 {
+        last_weights::write(out, &weights)?;
+    }
+    Ok(Summary { converted, failed: names.len() - converted, stand_in_weights: settings.weights.stand_in })
+}
+
+/// Whether any of these ids cannot be from an earlier conversion of `source`.
+fn is_foreign(ids: &[String], source: &Features) -> bool {
+    let names = source.ids().unwrap_or_default();
+    let known: std::collections::HashSet<&str> = names.iter().map(|name| without_video_extension(name)).collect();
+    ids.iter().any(|id| !known.contains(&**id))
+}
+
+/// The converted file's content.
+fn embed(path: &Path, head: &Linear, settings: &Settings) -> Result<Vec<u8>> {
+    let file = Npy::open(path)?;
+    if file.row_type.float_width(path)? != s3d::POOLED {
+        return Err(Error::invalid(path, format!("holds {}, not S3D's 1024-d vectors; move it away", file.row_type)));
+    }
+    let pooled = file.floats(0..file.rows)?;
+    let is_unit = |row: &[f32]| (row.iter().map(|x| x * x).sum::<f32>().sqrt() - 1.0).abs() < UNIT_TOLERANCE;
+    if file.rows > 0 && pooled.chunks(s3d::POOLED).all(is_unit) {
+        return Err(Error::invalid(path, NORMALISED));
+    }
+    let mut bytes = settings.row_type().header(file.rows);
+    for row in head.apply_to_rows(&pooled).rows() {
+        bytes.extend(
+            settings.encode(row.to_vec()).ok_or_else(|| Error::invalid(path, "holds NaN or infinity; get it again"))?,
+        );
+    }
+    Ok(bytes)
+}

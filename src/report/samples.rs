@@ -1,0 +1,77 @@
+//! The few videos that the page shows on a timeline.
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+use reelpack_dataset::Features;
+
+use crate::captions::read::Reading;
+use crate::captions::{Cue, Source, Track, curate};
+use crate::model::probe;
+use crate::plan::{self, Key};
+use crate::video::Thumbnail;
+use crate::{Result, stop, worker};
+
+pub const THUMBNAILS: usize = 6;
+/// Points on the line of change.
+const MAX_CHANGES: usize = 300;
+
+pub struct Sample {
+    pub id: String,
+    pub seconds: f64,
+    /// Or why there are none.
+    pub thumbnails: Result<Vec<Thumbnail>, String>,
+    /// How far each row is from the one before, at most, in equal parts of the video.
+    pub changes: Vec<f32>,
+    pub before: Option<Vec<Cue>>,
+    pub after: Option<Vec<Cue>>,
+}
+
+/// By a hash of the id, so that they are a fair draw and mostly stay as a dataset grows.
+pub fn choose(seconds: &HashMap<String, f64>, count: usize) -> Vec<Sample> {
+    let mut ids: Vec<&String> = seconds.keys().collect();
+    ids.sort_by_cached_key(|id| Key::of(id));
+    let sample = |id: &String| Sample {
+        id: id.clone(),
+        seconds: seconds[id],
+        thumbnails: Err("The video file is not where it was extracted from.".into()),
+        changes: Vec::new(),
+        before: None,
+        after: None,
+    };
+    ids.into_iter().take(count).map(sample).collect()
+}
+
+pub fn add_pictures(samples: &mut [Sample], features: &Features) -> Result<()> {
+    let paths = plan::saved_paths(features.folder(), &samples.iter().map(|sample| &*sample.id).collect::<Vec<_>>())?;
+    samples.par_iter_mut().zip(paths).for_each(|(sample, path)| {
+        sample.changes = changes(features, &sample.id).unwrap_or_default();
+        if let Some(path) = path.filter(|path| path.is_file()) {
+            let thumbnails = worker::thumbnails::make(&path, sample.seconds, THUMBNAILS);
+            sample.thumbnails = thumbnails.map_err(|error| format!("No thumbnails: {error}."));
+        }
+    });
+    stop::check()
+}
+
+fn changes(features: &Features, id: &str) -> Option<Vec<f32>> {
+    let file = features.get(id).ok()?.filter(|file| file.data_len() < 1 << 28)?;
+    let (width, values) = (file.row_type.float_width(&file.path).ok()?, file.floats(0..file.rows).ok()?);
+    let rows = || values.chunks(width);
+    let all: Vec<f32> =
+        [0.0].into_iter().chain(rows().zip(rows().skip(1)).map(|(a, b)| probe::distance(a, b))).collect();
+    Some(all.chunks(all.len().div_ceil(MAX_CHANGES)).map(|part| part.iter().copied().fold(0.0, f32::max)).collect())
+}
+
+pub fn add_raw_captions(samples: &mut [Sample], captions: &Source, mask_contacts: bool) -> Result<()> {
+    let places: HashMap<String, usize> = samples.iter().map(|sample| sample.id.clone()).zip(0..).collect();
+    let take = |Track { id, mut cues }| {
+        for cue in cues.iter_mut().filter(|_| mask_contacts) {
+            curate::mask(&mut cue.text);
+        }
+        samples[places[&id]].before = Some(cues);
+        Ok(())
+    };
+    let captions = captions.read_as(Reading::WithoutMarkup).quiet();
+    captions.for_each("report", |id| places.contains_key(id), |track| track, take).map(drop)
+}

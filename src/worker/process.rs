@@ -1,0 +1,67 @@
+//! A worker's side of its socket, and how its life ends.
+
+use std::cell::Cell;
+use std::io::{self, BufReader};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::process;
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::protocol;
+
+/// The way back to the program that started us.
+pub struct Outbox(Mutex<UnixStream>);
+
+impl Outbox {
+    pub fn send(&self, message: &impl Serialize) {
+        if protocol::send(&self.0.lock().expect("a panic ends the process"), message).is_err() {
+            leave(1);
+        }
+    }
+}
+
+/// Ends the process without running destructors of libraries that other threads are using.
+pub fn leave(code: i32) -> ! {
+    signal_hook::low_level::exit(code)
+}
+
+thread_local! {
+    static PANICS_EXPECTED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Lets `work` catch its own panics. Any other ends the worker, for the supervisor to deal with.
+pub fn expecting_panics<T>(work: impl FnOnce() -> T) -> T {
+    PANICS_EXPECTED.set(true);
+    let result = work();
+    PANICS_EXPECTED.set(false);
+    result
+}
+
+/// Takes up the socket that is our standard input.
+pub fn connect() -> (BufReader<UnixStream>, Outbox) {
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !PANICS_EXPECTED.get() {
+            report_panic(panic);
+            process::abort()
+        }
+    }));
+    open_socket().unwrap_or_else(|_| {
+        eprintln!("This program is started by `reelpack extract`; run that instead.");
+        leave(2)
+    })
+}
+
+fn open_socket() -> io::Result<(BufReader<UnixStream>, Outbox)> {
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    socket.local_addr()?;
+    // Terminals and schedulers signal every process. Only the supervisor may decide to stop, or it
+    // would blame our death on a video.
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, Arc::default())?;
+    }
+    Ok((BufReader::new(socket.try_clone()?), Outbox(Mutex::new(socket))))
+}
