@@ -52,7 +52,7 @@ def bookkeeping(folder: Path, count: int) -> None:
     def until_first_record() -> Cost:
         shutil.rmtree(out, ignore_errors=True)
         began, run = time.perf_counter(), subprocess.Popen(list(map(str, extract)), stderr=subprocess.DEVNULL)
-        while not (out / "records").exists() and run.poll() is None:
+        while not any(out.glob("records/*.jsonl")) and run.poll() is None:
             time.sleep(0.01)
         seconds, memory = time.perf_counter() - began, Path(f"/proc/{run.pid}/status").read_text()
         run.send_signal(signal.SIGTERM)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE = ROOT / "target/release"
@@ -27,21 +28,29 @@ class Cost:
     cpu_seconds: float
     # The largest process among the command and its children.
     peak_mb: float
+    output: str = ""
 
 
-def measure(command: Command, env: Mapping[str, str] | None = None) -> Cost:
+def measure(command: Command, env: Mapping[str, str] | None = None, keep_output: bool = False) -> Cost:
     # A child of this process would start out with its peak; a child of GNU time does not.
     with tempfile.NamedTemporaryFile("r") as peak:
         before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         timed = ["/usr/bin/time", "-f", "%M", "-o", peak.name, *map(str, command)]
-        run = subprocess.run(
-            timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env={**os.environ, **(env or {})}
-        )
+        stdout = subprocess.PIPE if keep_output else subprocess.DEVNULL
+        run = subprocess.run(timed, stdout=stdout, stderr=subprocess.PIPE, env={**os.environ, **(env or {})})
         seconds, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
         if run.returncode:
             sys.exit(f"{command} failed:\n{run.stderr.decode()}")
         cpu_seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-        return Cost(seconds, cpu_seconds, int(peak.read()) / 1024)
+        return Cost(seconds, cpu_seconds, int(peak.read()) / 1024, (run.stdout or b"").decode())
+
+
+def read_once(paths: Sequence[Path], processes: int = 1) -> Cost:
+    """The floor of most jobs: `cat` of these files and of all in these folders."""
+    with tempfile.NamedTemporaryFile("w") as names:
+        files = (file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file())
+        print(*files, sep="\0", end="", file=names, flush=True)
+        return measure(["xargs", "-0", "-a", names.name, "-n", 2000, "-P", processes, "cat"])
 
 
 def side_by_side(*sides: Callable[[], Cost], rounds: int = 3) -> list[Cost]:
@@ -67,6 +76,14 @@ def stand_in_weights(folder: Path, videos: Sequence[Path]) -> Path:
     """Untrained weights, conditioned on these videos. Speed does not depend on training."""
     measure([*S3D, "weights", folder / "stand_in.pth", 0, *videos[:3]])
     return folder / "stand_in.pth"
+
+
+def import_openvino() -> Any:
+    # Hiding this module switches off the usage statistics that the package sends on import.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    return openvino
 
 
 def video_arguments(usage: str | None) -> list[Path]:

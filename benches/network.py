@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import s3d
 import torch
-from common import CORES, RELEASE, ROOT, header, row, scratch, stand_in_weights, video_arguments
+from common import CORES, RELEASE, ROOT, header, import_openvino, row, scratch, stand_in_weights, video_arguments
 from numpy.typing import NDArray
 
 CLIPS, ROUNDS = 4 * CORES, 5
@@ -36,10 +36,7 @@ def read_clips(path: str | Path) -> list[torch.Tensor]:
 
 def serve_openvino(weights: str, clips_file: str, precision: str, rows_file: str) -> None:
     """Does with OpenVINO what examples/network.rs does with our kernels, a stream a core."""
-    # Hiding this module switches off the usage statistics that the package sends on import.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    import openvino
-
+    openvino = import_openvino()
     clips = read_clips(clips_file)
     graph = openvino.convert_model(Embedding(weights).eval(), example_input=clips[0], input=list(clips[0].shape))
     compiled = openvino.Core().compile_model(

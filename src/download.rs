@@ -56,7 +56,10 @@ pub fn fetch(url: &str, token: Option<&str>, path: &Path, check: impl FnOnce(&Pa
         file.append(&buffer[..len])?;
         progress.advance(len as u64);
     }
-    check(file.sync()?).map_err(|_| failed(&"the server sent something else, such as a web page"))?;
+    let unusable = |error: Error| {
+        failed(&format_args!("the server sent something else, such as a web page: it {}", error.without_path()))
+    };
+    check(file.sync()?).map_err(unusable)?;
     file.commit()?;
     Ok(())
 }

@@ -31,6 +31,17 @@ impl Error {
         reelpack_dataset::Error::invalid(path, problem).into()
     }
 
+    /// The message for where the path is given already.
+    pub(crate) fn without_path(self) -> String {
+        match self {
+            Self::File(reelpack_dataset::Error::Invalid { problem, .. }) => problem,
+            Self::File(reelpack_dataset::Error::Io { source, .. }) => {
+                format!("cannot be read ({source}); check the path and its permissions")
+            }
+            other => other.to_string(),
+        }
+    }
+
     /// Lets the caller add its remedy if something is not to be had.
     pub(crate) fn reword_unavailable(self, reword: impl FnOnce(String) -> String) -> Self {
         match self {

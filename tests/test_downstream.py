@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 from torch.utils.data import DataLoader
 
 YOUCOOK2 = "youcookii_annotations_trainval.json"
-CLIPS = "end,start,task,text,video_id\n4,1,226,\"chop, then fry\",-a_b\n60,2,226,stir,c\n"
+CLIPS = 'end,start,task,text,video_id\n4,1,226,"chop, then fry",-a_b\n60,2,226,stir,c\n'
 
 
 def segments(*triples):
@@ -107,7 +107,9 @@ def test_msrvtt_training_draws_captions_and_the_full_test_has_each_once(tmp_path
     batch = training.batch(range(90))
     assert len(set(zip(batch["index"], batch["caps"][:, 2], strict=True))) == 9
     loader = DataLoader(package.Stream(full, 4), batch_size=None, num_workers=1, multiprocessing_context="spawn")
-    seen = [pair for batch in loader for pair in zip(batch["index"].tolist(), batch["caps"][:, 2].tolist(), strict=True)]
+    seen = [
+        pair for batch in loader for pair in zip(batch["index"].tolist(), batch["caps"][:, 2].tolist(), strict=True)
+    ]
     assert sorted(seen) == list(enumerate([2028, 2048, 2093] * 2))
 
 
@@ -147,17 +149,26 @@ def test_the_real_files_have_the_published_counts(tmp_path, real_data, bert):
     ids = list(json.loads((youcook2 / YOUCOOK2).read_text())["database"])
     folder = random_features(tmp_path / "f", dict.fromkeys(ids, 1200) | {f"video{n}": 1 for n in range(10000)}, width=1)
     shutil.copytree(real_data / "downstream/msrvtt", msrvtt)
-    write_json(msrvtt / "MSRVTT_data.json", {"sentences": [{"video_id": f"video{n}", "caption": "a"} for n in range(10000)]})
+    write_json(
+        msrvtt / "MSRVTT_data.json", {"sentences": [{"video_id": f"video{n}", "caption": "a"} for n in range(10000)]}
+    )
 
     def clips(name, annotations):
         return package.Downstream(name, annotations, folder).clips
 
     train, val = clips("youcook2-train", youcook2), clips("youcook2-val", youcook2)
-    assert len(train + val) == 13829 and sorted({clip.video for clip in train + val}) == sorted(ids) and len(ids) == 1790
+    assert (
+        len(train + val) == 13829 and sorted({clip.video for clip in train + val}) == sorted(ids) and len(ids) == 1790
+    )
     assert any(id.startswith("-") for id in ids) and any("_" in id for id in ids)
-    assert {clip.video for clip in val} == {line.split("/")[1] for line in (youcook2 / "val_list.txt").read_text().split()}
+    assert {clip.video for clip in val} == {
+        line.split("/")[1] for line in (youcook2 / "val_list.txt").read_text().split()
+    }
     with open(youcook2 / "validation_youcook.csv") as file:
-        rows = [(row["video_id"], (int(row["start"]), int(row["end"])), [row["text"].strip()]) for row in csv.DictReader(file)]
+        rows = [
+            (row["video_id"], (int(row["start"]), int(row["end"])), [row["text"].strip()])
+            for row in csv.DictReader(file)
+        ]
     assert sorted(clips("youcook2-milnce", youcook2)) == sorted(rows) and len(rows) == 3350
     sets = {name: {clip.video for clip in clips(f"msrvtt-{name}", msrvtt)} for name in ("7k", "9k", "jsfusion", "full")}
     assert [len(videos) for videos in sets.values()] == [7010, 9000, 1000, 2990]

@@ -21,7 +21,9 @@ def built(tmp_path_factory, weights, bert):
     ffmpeg("-f", "lavfi", "-i", halves, "-g", "7", "-pix_fmt", "yuv420p", videos / "long.mp4")
     ffmpeg("-f", "lavfi", "-i", "testsrc=36x64:d=2", "-pix_fmt", "yuv420p", videos / f"{HOSTILE_ID}.mkv")
     (videos / "<b>empty.mp4").touch()
-    rolling = record((0, 30, "first it is red"), (30, 60, "first it is red\nand stays so"), (60, 120, "and stays so\nnow blue"))
+    rolling = record(
+        (0, 30, "first it is red"), (30, 60, "first it is red\nand stays so"), (60, 120, "and stays so\nnow blue")
+    )
     captions = write_json(folder / "raw.json", {"long": rolling, HOSTILE_ID: record((0, 1, HOSTILE_TEXT))})
     inputs = ["--videos", videos, "--captions", captions, "--weights", weights, "--fps", 0.5, "--window", 2]
     reelpack("build", *inputs, "--out", folder / "dataset", code=3)
@@ -79,13 +81,23 @@ def test_in_chromium_it_shows_everything_and_runs_nothing(built, width):
 
         assert [event.url for event in events] == [page.url] and page.title() == "dataset: Reelpack report"
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        counts = dict(zip(*(page.locator(f"#stages {cell}").all_inner_texts() for cell in ("th", ".count")), strict=True))
-        assert [counts[name] for name in ("found", "failed", "train", "val", "after dedup")] == ["3", "1", "1", "1", "4"]
+        counts = dict(
+            zip(*(page.locator(f"#stages {cell}").all_inner_texts() for cell in ("th", ".count")), strict=True)
+        )
+        assert [counts[name] for name in ("found", "failed", "train", "val", "after dedup")] == [
+            "3",
+            "1",
+            "1",
+            "1",
+            "4",
+        ]
         assert "1 empty file\n<b>empty" in page.locator("#failures").inner_text()
         assert page.locator("#histograms h2").all_inner_texts() == ["Video duration", "Cue length", "Words a second"]
         assert page.locator("#histograms [title='30 to under 35 s: 2 cues'] div").bounding_box()["height"] > 50
 
-        hostile, long = (page.locator(".sample").filter(has=page.get_by_text(id, exact=True)) for id in (HOSTILE_ID, "long"))
+        hostile, long = (
+            page.locator(".sample").filter(has=page.get_by_text(id, exact=True)) for id in (HOSTILE_ID, "long")
+        )
         assert hostile.locator("li bdi").all_inner_texts() == [HOSTILE_TEXT] * 2
         assert long.locator(".before li bdi").nth(1).inner_text() == "first it is red\nand stays so"
         assert long.locator(".after li bdi").all_inner_texts() == ["first it is red", "and stays so", "now blue"]

@@ -6,10 +6,11 @@ import shutil
 
 import numpy as np
 import pytest
-import retrieval
 import torch
 import torch.nn.functional as F
 from support import cues_of, distances, extract, features, record, reelpack, write_json
+
+import retrieval
 
 WORDS = [f"w{number}" for number in range(200)]
 TEXT = "cut the onion"
@@ -48,7 +49,8 @@ def search(*arguments, **options):
 
 
 @pytest.mark.parametrize(
-    "text", [TEXT, "Don't CUT, the-unknown CRÈME a_b 42!", " ".join(WORDS[:15]), " ? ".join(WORDS[:16]), " x ".join(WORDS)]
+    "text",
+    [TEXT, "Don't CUT, the-unknown CRÈME a_b 42!", " ".join(WORDS[:15]), " ? ".join(WORDS[:16]), " x ".join(WORDS)],
 )
 def test_the_text_tower_matches_pytorch(tmp_path, tower, flags, text):
     found = search(save(tmp_path, {"axes": np.eye(512, dtype="f4")}), text, "--top", 512, *flags)
@@ -78,7 +80,12 @@ def test_search_in_a_dataset_shows_captions_and_remembers_the_weights(tmp_path, 
     captions = {(moment["video"], moment["time"]): moment["caption"] for moment in found}
     assert len(captions) == 10 and captions["fractal", 1] == "on the edge of the set"
     lines = reelpack("search", dataset, "we zoom", "--dictionary", dictionary).stdout.splitlines()
-    assert lines[0].split(None, 4) == [f"{found[0]['score']:.4f}", f"{found[0]['time']:.1f}", "s", *list(found[0].values())[::3]]
+    assert lines[0].split(None, 4) == [
+        f"{found[0]['score']:.4f}",
+        f"{found[0]['time']:.1f}",
+        "s",
+        *list(found[0].values())[::3],
+    ]
 
     shutil.copytree(dataset, tmp_path / "copy", ignore=shutil.ignore_patterns("features"))
     weights = (dataset / "features/records/weights.txt").read_text()
@@ -113,7 +120,10 @@ def test_a_bad_feature_file_costs_search_only_itself(tmp_path, flags):
 def youcook2(path, videos=60, clips=5):
     rng = np.random.default_rng(0)
     segments = [
-        [{"segment": [10 * at, 10 * at + 4], "id": at, "sentence": " ".join(rng.choice(WORDS, 5))} for at in range(clips)]
+        [
+            {"segment": [10 * at, 10 * at + 4], "id": at, "sentence": " ".join(rng.choice(WORDS, 5))}
+            for at in range(clips)
+        ]
         for _ in range(videos)
     ]
     database = {f"-v_{n}": {"subset": "validation", "annotations": own} for n, own in enumerate(segments)}
@@ -122,7 +132,9 @@ def youcook2(path, videos=60, clips=5):
 
 
 def evaluate(folder, annotations, flags, *more):
-    return json.loads(reelpack("eval", "--features", folder, "--annotations", annotations, "--json", *flags, *more).stdout)
+    return json.loads(
+        reelpack("eval", "--features", folder, "--annotations", annotations, "--json", *flags, *more).stdout
+    )
 
 
 def test_eval_matches_numpy_and_counts_what_is_missing(tmp_path, tower, flags):
@@ -140,7 +152,9 @@ def test_eval_matches_numpy_and_counts_what_is_missing(tmp_path, tower, flags):
     expected = retrieval.metrics(texts @ means.T, range(len(clips)))
     assert {name: scores[name] for name in expected} == pytest.approx(expected) and 2 < expected["R@5"] < 98
     assert [scores[name] for name in ("videos", "missing_videos", "clips", "late_clips")] == [60, 3, 283, 2]
-    assert "3 of 60 videos missing" in reelpack("eval", "--features", tmp_path, "--annotations", tmp_path, *flags).stdout
+    assert (
+        "3 of 60 videos missing" in reelpack("eval", "--features", tmp_path, "--annotations", tmp_path, *flags).stdout
+    )
 
 
 def test_planted_matches_score_100_random_features_chance_and_equal_ones_nothing(tmp_path, tower, flags):

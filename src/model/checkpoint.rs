@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,6 +12,7 @@ use half::{bf16, f16};
 use pytorch_reader::{DType, PytorchReader};
 use safetensors::tensor::{Dtype, Metadata};
 
+use super::whole_module;
 use crate::error::IoContext;
 use crate::{Error, Result};
 
@@ -157,7 +159,11 @@ fn convert<const N: usize>(bytes: &[u8], to_float: impl Fn([u8; N]) -> f32) -> V
 type Entries = Result<Vec<(String, Entry)>, Box<dyn std::error::Error>>;
 
 fn pytorch_entries(path: &Path) -> Entries {
-    let entries = PytorchReader::new(path)?.into_tensors().into_iter().map(|(name, tensor)| {
+    let reader = PytorchReader::new(path).or_else(|error| match whole_module::unwrapped_copy(path) {
+        Ok(Some(copy)) => PytorchReader::new(format!("/proc/self/fd/{}", copy.as_raw_fd())),
+        _ => Err(error),
+    })?;
+    let entries = reader.into_tensors().into_iter().map(|(name, tensor)| {
         let dtype = match tensor.dtype() {
             DType::F64 => Some(Float::F64),
             DType::F32 => Some(Float::F32),

@@ -9,6 +9,7 @@ pub mod probe;
 pub mod s3d;
 pub mod text;
 mod weights;
+mod whole_module;
 
 use std::fmt;
 

@@ -45,31 +45,27 @@ pub fn distance(a: &[f32], b: &[f32]) -> f32 {
     a.iter().zip(&b).map(|(x, y)| (x - y).powi(2)).sum::<f32>().sqrt()
 }
 
-/// What to tell the user if the arithmetic called `name` misses [`BOUND`].
-pub fn objection(name: &str, fast: &[f32], exact: &[f32]) -> Option<String> {
-    match distance(fast, exact) {
-        ..=BOUND => None,
-        distance => Some(format!(
-            "with these weights, {name} is {distance:.1e} from f32 on the probe clip, \
-             over the bound of {BOUND:.0e}, so it is not used"
-        )),
-    }
-}
-
-/// The first of the `fast` arithmetics whose probe row is within [`BOUND`] of the `exact` one's,
-/// else `exact`; and the objections to those before it.
-pub fn choose<A: Copy + Display>(
+/// Builds the network in the first of the `fast` arithmetics whose probe row is within [`BOUND`] of the
+/// `exact` one's, else in `exact`. Also returns what to tell the user of those that were not.
+pub fn choose<A: Copy + Display + Sync, N: Send>(
     fast: &[A],
     exact: A,
-    row: impl Fn(A) -> Result<Vec<f32>>,
-) -> Result<(A, Vec<String>)> {
-    let mut objections = Vec::new();
-    let exact_row = if fast.is_empty() { Vec::new() } else { row(exact)? };
-    for &arithmetic in fast {
-        match objection(&arithmetic.to_string(), &row(arithmetic)?, &exact_row) {
-            None => return Ok((arithmetic, objections)),
-            Some(objection) => objections.push(objection),
+    build: impl Fn(A) -> Result<N> + Sync,
+    probe: impl Fn(&N) -> Result<Vec<f32>> + Sync,
+) -> Result<(A, N, Vec<String>)> {
+    let Some(first) = fast.first() else { return Ok((exact, build(exact)?, Vec::new())) };
+    let try_out = |arithmetic: &A| build(*arithmetic).and_then(|network| Ok((probe(&network)?, network)));
+    let (first_trial, exact_trial) = rayon::join(|| try_out(first), || try_out(&exact));
+    let ((exact_row, exact_network), mut objections) = (exact_trial?, Vec::new());
+    for (&arithmetic, trial) in fast.iter().zip([first_trial].into_iter().chain(fast[1..].iter().map(try_out))) {
+        let (row, network) = trial?;
+        match distance(&row, &exact_row) {
+            ..=BOUND => return Ok((arithmetic, network, objections)),
+            distance => objections.push(format!(
+                "with these weights, {arithmetic} is {distance:.1e} from f32 on the probe clip, \
+                 over the bound of {BOUND:.0e}, so it is not used"
+            )),
         }
     }
-    Ok((exact, objections))
+    Ok((exact, exact_network, objections))
 }

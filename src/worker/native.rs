@@ -28,28 +28,19 @@ pub fn isa() -> Result<Isa> {
 pub fn load(setup: &Setup) -> Result<Loaded> {
     let (isa, recipe) = (isa()?, setup.recipe);
     let network = s3d::video_tower(&Checkpoint::open(Path::new(&setup.weights))?, setup.width == s3d::POOLED)?;
-    let compile = |arithmetic| Compiled::new(&network, &recipe, isa, arithmetic);
-    let (compiled, objection) = if setup.precision == Precision::Exact {
-        (compile(Arithmetic::F32), None)
-    } else {
-        let short = Recipe { window: recipe.window.min(PROBE_FRAMES), ..recipe };
-        let clip = probe::clip(&short);
-        let try_out = |arithmetic| {
-            let compiled = compile(arithmetic);
-            (compiled.embed(&clip.pixels, &mut Workspace::new(&short)), compiled)
-        };
-        let ((fast_row, fast), (exact_row, exact)) =
-            rayon::join(|| try_out(Arithmetic::I16), || try_out(Arithmetic::F32));
-        let objection = probe::objection("int16", &fast_row, &exact_row);
-        (if objection.is_some() { exact } else { fast }, objection)
-    };
-    let is_exact = setup.precision == Precision::Exact || objection.is_some();
-    let description = format!("native {} {}", isa.name(), if is_exact { "f32" } else { "int16" });
+    let short = Recipe { window: recipe.window.min(PROBE_FRAMES), ..recipe };
+    let (arithmetic, compiled, notes) = probe::choose(
+        if setup.precision == Precision::Exact { &[] } else { &[Arithmetic::I16] },
+        Arithmetic::F32,
+        |arithmetic| Ok(Compiled::new(&network, &recipe, isa, arithmetic)),
+        |compiled| Ok(compiled.embed(&probe::clip(&short).pixels, &mut Workspace::new(&short))),
+    )?;
+    let (is_exact, description) = (arithmetic == Arithmetic::F32, format!("native {} {arithmetic}", isa.name()));
     let compiled = Arc::new(compiled);
     let executor =
         |_| Box::new(Native { compiled: compiled.clone(), workspace: Workspace::new(&recipe) }) as Box<dyn Executor>;
     Ok(Loaded {
-        engine: Engine { description, is_exact, notes: objection.into_iter().collect(), ..Engine::default() },
+        engine: Engine { description, is_exact, notes, ..Engine::default() },
         executors: (0..setup.threads).map(executor).collect(),
         batched: false,
     })

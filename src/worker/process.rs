@@ -34,9 +34,9 @@ thread_local! {
 
 /// Lets `work` catch its own panics. Any other ends the worker, for the supervisor to deal with.
 pub fn expecting_panics<T>(work: impl FnOnce() -> T) -> T {
-    PANICS_EXPECTED.set(true);
+    let before = PANICS_EXPECTED.replace(true);
     let result = work();
-    PANICS_EXPECTED.set(false);
+    PANICS_EXPECTED.set(before);
     result
 }
 

@@ -15,7 +15,7 @@ mod resize;
 mod simd;
 mod volume;
 
-pub use conv::{Arithmetic, Conv, Filter, Scratch};
+pub use conv::{Arithmetic, Conv, Filter, MAX_INPUTS, Scratch};
 pub use dot::{Values, dot_rows};
 pub use memory::{Arena, Memory};
 pub use pool::Pool;

@@ -111,7 +111,7 @@ impl<'a> Volume<'a> {
     }
 }
 
-/// The input of a convolution: a volume, or bytes read in place.
+/// The input of a convolution: a volume, or other memory that is read in place.
 pub struct View<'a> {
     pub(crate) shape: Shape,
     /// In values, for frames, rows and columns.
@@ -140,6 +140,27 @@ impl<'a> View<'a> {
             planes: (0..channels).step_by(BLOCK).map(|c| bytes[c..].as_ptr()).collect(),
             holds_bytes: true,
             gains: vec![gain; channels],
+            borrowed: PhantomData,
+        }
+    }
+
+    /// Takes values as `[frame][row][column][channel]`.
+    ///
+    /// # Panics
+    /// If they are not whole planes of channels at each position.
+    pub(crate) fn interleaved(values: &'a [f32], shape: Shape) -> Self {
+        let channels = values.len() / shape.len();
+        assert!(
+            channels.is_multiple_of(BLOCK) && channels * shape.len() == values.len(),
+            "{} for {shape:?}",
+            values.len()
+        );
+        Self {
+            shape,
+            strides: shape.strides().map(|stride| stride / BLOCK * channels),
+            planes: (0..channels).step_by(BLOCK).map(|c| values[c..].as_ptr().cast()).collect(),
+            holds_bytes: false,
+            gains: vec![1.0; channels],
             borrowed: PhantomData,
         }
     }

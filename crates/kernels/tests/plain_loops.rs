@@ -2,7 +2,9 @@
 
 use fastrand::Rng;
 use half::f16;
-use reelpack_kernels::{Arena, Arithmetic, Conv, Filter, Isa, Memory, Pool, Resizer, Scratch, Shape, Values, View, Volume, dot_rows};
+use reelpack_kernels::{
+    Arena, Arithmetic, Conv, Filter, Isa, Memory, Pool, Resizer, Scratch, Shape, Values, View, Volume, dot_rows,
+};
 
 const SIZES: [[usize; 3]; 4] = [[1, 1, 1], [3, 1, 1], [1, 3, 3], [1, 4, 4]];
 
@@ -47,12 +49,16 @@ impl Plain {
     }
 
     fn convolve(&self, filter: &Filter) -> Vec<Vec<f32>> {
+        self.convolve_with_floor(filter, 0.0)
+    }
+
+    fn convolve_with_floor(&self, filter: &Filter, floor: f32) -> Vec<Vec<f32>> {
         let (before, taps) = (filter.size.map(|len| (len - 1) / 2), filter.size.iter().product::<usize>());
         let value = |weights: &[f32], bias: f32, position| {
             let terms = (0..filter.inputs)
                 .flat_map(|c| positions(filter.size).map(move |tap| self.at(c, position, tap, before)));
             let sum: f64 = terms.zip(weights).map(|(x, &w)| f64::from(x) * f64::from(w)).sum();
-            (sum as f32 + bias).max(0.0)
+            (sum as f32 + bias).max(floor)
         };
         let outputs = filter.weights.chunks(filter.inputs * taps).zip(filter.bias);
         outputs
@@ -125,6 +131,30 @@ fn convolution_matches_with_dead_channels_gains_and_scales_far_apart() {
             volume.channel_mut(channel).for_each(|value| *value /= gain);
         }
         check(rng, &filter, &volume.view(), &plain.convolve(&filter), |channel| output_scales[channel]);
+    }
+}
+
+#[test]
+fn convolution_takes_and_gives_channels_last_without_a_relu() {
+    let interleave = |channels: &[Vec<f32>]| -> Vec<f32> {
+        (0..channels[0].len()).flat_map(|at| channels.iter().map(move |channel| channel[at])).collect()
+    };
+    let mut scratch = Scratch::default();
+    for seed in 0..12 {
+        let rng = &mut Rng::with_seed(seed);
+        let (size, [inputs, outputs]) = (SIZES[seed as usize % 3], [(); 2].map(|()| 16 * rng.usize(1..=3)));
+        let shape = random_shape(rng).with_rows(rng.usize(1..=60));
+        let mut values = |len| (0..len).map(|_| rng.f32() - 0.5).collect::<Vec<_>>();
+        let (weights, bias) = (values(outputs * inputs * size.iter().product::<usize>()), values(outputs));
+        let filter = Filter { weights: &weights, bias: &bias, inputs, size };
+        let plain = Plain::new(shape, inputs, |_| rng.f32() - 0.5);
+        let expected = interleave(&plain.convolve_with_floor(&filter, f32::MIN));
+        for isa in Isa::available() {
+            let (conv, mut found) = (Conv::new(isa, Arithmetic::I16, &filter, shape), vec![f32::NAN; expected.len()]);
+            conv.without_relu().apply_interleaved(&interleave(&plain.channels), shape, &mut found, &mut scratch);
+            let error = rms(found.iter().zip(&expected).map(|(a, b)| a - b)) / rms(expected.iter().copied());
+            assert!(error <= 4e-3, "{isa:?} {size:?} {shape:?}: error {error}");
+        }
     }
 }
 
@@ -226,7 +256,8 @@ fn resizing_matches_with_any_filters() {
 #[test]
 fn dot_products_of_rows_match_a_plain_loop() {
     let mut rng = Rng::with_seed(0);
-    for (isa, width) in Isa::available().into_iter().flat_map(|isa| [1, 31, 32, 64, 100, 512].map(|width| (isa, width))) {
+    for (isa, width) in Isa::available().into_iter().flat_map(|isa| [1, 31, 32, 64, 100, 512].map(|width| (isa, width)))
+    {
         let rows = rng.usize(0..9);
         let halves: Vec<f16> = (0..rows * width).map(|_| f16::from_f32(rng.f32() - 0.5)).collect();
         let (bits, floats): (Vec<u16>, Vec<f32>) = halves.iter().map(|half| (half.to_bits(), half.to_f32())).unzip();

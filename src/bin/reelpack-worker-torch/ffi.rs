@@ -4,6 +4,8 @@ use std::ops::Deref;
 use std::sync::OnceLock;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
+use tch::Tensor;
+use tch::kind::Element;
 
 /// `c10::cuda::CUDAStream`: a device's type and index, then an id. C++ passes it in two registers.
 #[repr(C)]
@@ -39,23 +41,34 @@ pub fn use_own_stream(card: usize) {
     unsafe { (streams.set_current)((streams.from_pool)(false, card as i8)) }
 }
 
-/// The memory of a contiguous tensor of bytes on the host.
-pub fn bytes_mut(tensor: &mut tch::Tensor) -> &mut [u8] {
-    assert!(tensor.device() == tch::Device::Cpu && tensor.kind() == tch::Kind::Uint8 && tensor.is_contiguous());
-    // SAFETY: checked above; the caller keeps no other handle on this storage.
-    unsafe { std::slice::from_raw_parts_mut(tensor.data_ptr().cast(), tensor.numel()) }
+fn start<T: Element>(tensor: &Tensor) -> *mut T {
+    assert!(
+        tensor.device() == tch::Device::Cpu && tensor.kind() == T::KIND && tensor.is_contiguous() && tensor.numel() > 0
+    );
+    tensor.data_ptr().cast()
+}
+
+/// The memory of a contiguous tensor on the host.
+pub fn values<T: Element>(tensor: &Tensor) -> &[T] {
+    // SAFETY: `start` checks the tensor; the caller changes it through no other handle meanwhile.
+    unsafe { std::slice::from_raw_parts(start(tensor), tensor.numel()) }
+}
+
+pub fn values_mut<T: Element>(tensor: &mut Tensor) -> &mut [T] {
+    // SAFETY: `start` checks the tensor; the caller keeps no other handle on this storage.
+    unsafe { std::slice::from_raw_parts_mut(start(tensor), tensor.numel()) }
 }
 
 /// Weights that all lanes read.
-pub struct Constant(pub tch::Tensor);
+pub struct Constant(pub Tensor);
 
 // SAFETY: libtorch lets any number of threads read a tensor, and no layer writes to its weights.
 unsafe impl Sync for Constant {}
 
 impl Deref for Constant {
-    type Target = tch::Tensor;
+    type Target = Tensor;
 
-    fn deref(&self) -> &tch::Tensor {
+    fn deref(&self) -> &Tensor {
         &self.0
     }
 }

@@ -31,7 +31,7 @@ impl Lane {
             let bytes = Tensor::zeros([(self.batch_size * clip_bytes) as i64], (Kind::Uint8, Device::Cpu));
             self.staging = if device.is_cuda() { bytes.pin_memory(device) } else { bytes };
         }
-        for (slot, clip) in ffi::bytes_mut(&mut self.staging).chunks_mut(clip_bytes).zip(clips) {
+        for (slot, clip) in ffi::values_mut(&mut self.staging).chunks_mut(clip_bytes).zip(clips) {
             slot.copy_from_slice(&clip.pixels);
         }
         // A card always gets a whole batch: cuDNN tunes anew for each shape, and might pick another
@@ -70,7 +70,6 @@ impl Executor for Lane {
 fn prepare_thread(device: Device) {
     thread_local!(static PREPARED: Cell<bool> = const { Cell::new(false) });
     if !PREPARED.replace(true) {
-        // A clip on each core is faster than all cores on one clip.
         tch::set_num_threads(1);
         if let Device::Cuda(card) = device {
             ffi::use_own_stream(card);

@@ -60,31 +60,36 @@ fn load(setup: &Setup) -> Result<Loaded> {
             setup.batch_size.unwrap_or(cpu_batch).min(MAX_CPU_BATCHES * cpu_batch),
         ),
     };
+    // A clip on each core is faster than all cores on one clip.
+    tch::set_num_threads(1);
     let checkpoint = Checkpoint::open(Path::new(&setup.weights))?;
-    let build = |device, arithmetic, width| -> Result<Arc<dyn Network>> {
-        let network = lane::guarded(|| networks::load(setup, &checkpoint, width, Target { device, arithmetic }))
-            .map_err(failed)??;
+    let build = |device, arithmetic| -> Result<Arc<dyn Network>> {
+        let network =
+            lane::guarded(|| networks::load(setup, &checkpoint, Target { device, arithmetic })).map_err(failed)??;
         if let tch::Device::Cuda(card) = device {
             // Lanes read the weights from streams of their own.
             tch::Cuda::synchronize(card as i64);
         }
-        Ok(network.into())
+        Ok(network)
     };
 
-    let candidates: &[_] =
-        if on_gpu && setup.precision == Precision::Auto { &[Arithmetic::F16, Arithmetic::Tf32] } else { &[] };
-    let probe_row = |arithmetic| {
-        // A distance between ids would mean nothing.
-        let width = if setup.model == Model::Vae { setup.model.width(&checkpoint, true)? } else { setup.width };
-        let rows =
-            Lane::new(build(devices[0], arithmetic, width)?, devices[0], 1).embed(&[&probe::clip(&setup.recipe)]);
-        rows.map(|rows| rows.concat()).map_err(failed)
+    let (fast, recipe): (&[_], _) = match (setup.precision, native::isa()?) {
+        (Precision::Exact, _) => (&[], setup.recipe),
+        _ if on_gpu => (&[Arithmetic::F16, Arithmetic::Tf32], setup.recipe),
+        (_, isa) if setup.backend == Backend::Libtorch || isa == Isa::PORTABLE => (&[], setup.recipe),
+        (_, isa) => (&[Arithmetic::I16(isa)], networks::quick_probe(setup)),
     };
-    let (arithmetic, notes) = probe::choose(candidates, Arithmetic::F32, probe_row)?;
+    let clip = probe::clip(&recipe);
+    let probe = |network: &Arc<dyn Network>| {
+        Lane::new(network.clone(), devices[0], 1).embed(&[&clip]).map(|rows| rows.concat()).map_err(failed)
+    };
+    let (arithmetic, first, notes) =
+        probe::choose(fast, Arithmetic::F32, |arithmetic| build(devices[0], arithmetic), probe)?;
 
     let mut executors: Vec<Box<dyn Executor>> = Vec::new();
     for &device in &devices {
-        let network = build(device, arithmetic, setup.width)?;
+        let network =
+            networks::finish(setup, if device == devices[0] { first.clone() } else { build(device, arithmetic)? });
         executors
             .extend((0..lanes).map(|_| Box::new(Lane::new(network.clone(), device, batch_size)) as Box<dyn Executor>));
     }

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use isolang::Language;
 use rayon::prelude::*;
 
-use super::format::{File, Format, cause, has_extension};
+use super::format::{File, Format, has_extension};
 use crate::error::IoContext;
 use crate::files::Stamp;
 use crate::plan::scan::{Found, scan};
 use crate::plan::{self, Key};
-use crate::{Result, stop};
+use crate::{Error, Result, stop};
 
 /// In the order in which they are preferred.
 const EXTENSIONS: [&str; 9] = ["vtt", "srt", "json3", "json", "csv", "tsv", "jsonl", "ndjson", "parquet"];
@@ -73,7 +73,7 @@ fn examine(found: &Found, videos: &HashSet<Key>) -> Option<Candidate> {
     let (id, language) = id_and_language(&stem, is_video);
     let (stamp, format) = match Stamp::of(&path)
         .or_cannot("open", &path)
-        .map_err(Into::into)
+        .map_err(Error::from)
         .and_then(|stamp| Ok((stamp, Format::of(&path)?)))
     {
         Ok((stamp, Some(format))) => (stamp, format),
@@ -82,7 +82,7 @@ fn examine(found: &Found, videos: &HashSet<Key>) -> Option<Candidate> {
             (stamp, Format::Refused(super::delimited::NO_HEADER.into()))
         }
         Ok((_, None)) => return None,
-        Err(error) => (Stamp::default(), Format::Refused(cause(error))),
+        Err(error) => (Stamp::default(), Format::Refused(error.without_path())),
     };
     Some(Candidate {
         file: File { path: path.into(), stamp, format, id: id.to_owned() },

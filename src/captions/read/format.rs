@@ -148,9 +148,9 @@ impl Content {
             Self::Bad(problem) => return Err(problem),
             Self::Columns(json) => raw_caption::parse(&json, reading == Reading::LikeMmpt)?,
             Self::Rows(runs) => table::unpack(&runs),
-            Self::File(Format::Cues) => delimited::one_video(path).map_err(cause)?,
+            Self::File(Format::Cues) => delimited::one_video(path).map_err(Error::without_path)?,
             Self::File(format) => {
-                let text = reelpack_dataset::read_text(path).map_err(|error| cause(error.into()))?;
+                let text = reelpack_dataset::read_text(path).map_err(|error| Error::from(error).without_path())?;
                 if format == Format::Subtitles { subtitles::parse(&text)? } else { transcript::parse(&text)? }
             }
         };
@@ -158,17 +158,6 @@ impl Content {
             parsed.cues.iter_mut().for_each(|cue| text::remove_markup(&mut cue.text));
         }
         Ok(parsed)
-    }
-}
-
-/// An error's message less the path, for where the path is given already.
-pub fn cause(error: Error) -> String {
-    match error {
-        Error::File(reelpack_dataset::Error::Invalid { problem, .. }) => problem,
-        Error::File(reelpack_dataset::Error::Io { source, .. }) => {
-            format!("cannot be read ({source}); check the path and its permissions")
-        }
-        other => other.to_string(),
     }
 }
 

@@ -28,7 +28,7 @@ pub struct Job<'a, 'b> {
 
 impl Specialized for Job<'_, '_> {
     fn run<Outer: Transform, Inner: Transform>(self) {
-        let Self { conv, input, output, sums, scratch: Scratch { tiles, words } } = self;
+        let Self { conv, input, output, sums, scratch: Scratch { tiles, words, .. } } = self;
         let mut batch = Batch::<Outer, Inner>::new(conv, input, tiles.len(), words);
         let line_stride = output.shape().strides()[conv.tiling.outer_axis()];
         let (panel_planes, planes) = (conv.isa.panel_planes(), conv.bias.len());
@@ -48,7 +48,7 @@ impl Specialized for Job<'_, '_> {
             }
             for tile in batches.peek().copied().into_iter().flatten().filter(|_| !input.holds_bytes) {
                 for &line in &tile.lines[..Outer::POINTS] {
-                    sources.extend((0..Inner::OUTPUTS).map(|column| line as usize + column * BLOCK));
+                    sources.extend((0..Inner::OUTPUTS).map(|column| line as usize + column * input.strides[2]));
                 }
             }
             let mut input_planes = input.planes.chunks(inputs_per_panel);
@@ -68,6 +68,7 @@ impl Specialized for Job<'_, '_> {
                         width: products.point_stride,
                         tiles,
                         bias: &conv.bias[plane],
+                        floor: conv.floor,
                         plane: output.planes[plane],
                         line_stride,
                         sums: &mut sums[plane],

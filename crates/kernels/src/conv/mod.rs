@@ -7,12 +7,14 @@
 mod batch;
 mod buffers;
 mod input;
+mod interleaved;
 mod multiply;
 mod output;
 mod tiling;
 mod weights;
 mod winograd;
 
+use std::fmt;
 use std::ops::Range;
 
 use batch::Job;
@@ -24,7 +26,7 @@ use crate::simd::Isa;
 use crate::volume::{BLOCK, Block, Shape, View, Volume};
 
 /// The most input channels for which rounding cannot make an integer sum overflow.
-const MAX_INPUTS: usize = 4096;
+pub const MAX_INPUTS: usize = 4096;
 
 /// How products are computed. Activations are `f32` between layers either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +34,12 @@ pub enum Arithmetic {
     F32,
     /// 16-bit factors and exact 32-bit sums: twice as many products an instruction.
     I16,
+}
+
+impl fmt::Display for Arithmetic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if *self == Self::F32 { "f32" } else { "int16" })
+    }
 }
 
 /// A filter with stride 1 that keeps its input's shape: `(size - 1) / 2` zeros come before each
@@ -58,6 +66,7 @@ pub struct Conv {
     tiling: Tiling,
     weights: Weights,
     bias: Vec<Block>,
+    floor: f32,
 }
 
 /// Working memory for [`Conv::apply`]; keep one for each thread.
@@ -65,6 +74,7 @@ pub struct Conv {
 pub struct Scratch {
     tiles: Vec<Tile>,
     words: Memory,
+    strip: Option<Memory>,
 }
 
 impl Conv {
@@ -80,7 +90,11 @@ impl Conv {
         let tiling = tiling.unwrap_or_else(|| panic!("no kernel for a filter of {:?}", filter.size));
         let mut bias = vec![[0.0; BLOCK]; outputs.div_ceil(BLOCK)];
         bias.as_flattened_mut()[..outputs].copy_from_slice(filter.bias);
-        Self { isa, arithmetic, tiling, weights: Weights::pack(isa, arithmetic, tiling, filter), bias }
+        Self { isa, arithmetic, tiling, weights: Weights::pack(isa, arithmetic, tiling, filter), bias, floor: 0.0 }
+    }
+
+    pub fn without_relu(self) -> Self {
+        Self { floor: f32::NEG_INFINITY, ..self }
     }
 
     /// Output channels, rounded up to whole planes; the extra ones are zero.

@@ -14,6 +14,8 @@ pub struct Interpolate<'a, Outer, Inner> {
     pub width: usize,
     pub tiles: &'a [Tile],
     pub bias: &'a Block,
+    /// No output is less: 0 for a ReLU.
+    pub floor: f32,
     pub plane: &'a mut [Block],
     /// Values of the plane between neighbours along the tile's outer axis.
     pub line_stride: usize,
@@ -24,7 +26,7 @@ pub struct Interpolate<'a, Outer, Inner> {
 impl<Outer: Transform, Inner: Transform> Kernel for Interpolate<'_, Outer, Inner> {
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
-        let Self { products, width, tiles, bias, plane, line_stride, sums, .. } = self;
+        let Self { products, width, tiles, bias, floor, plane, line_stride, sums, .. } = self;
         let plane = plane.as_mut_ptr().cast::<f32>();
         unsafe {
             let zero = S::splat(0.0);
@@ -56,7 +58,7 @@ impl<Outer: Transform, Inner: Transform> Kernel for Interpolate<'_, Outer, Inner
                         let mut total = zero;
                         for line in 0..Outer::OUTPUTS {
                             if line == 0 || line < lines {
-                                let value = S::max(zero, S::add(values[line], bias));
+                                let value = S::max(S::splat(floor), S::add(values[line], bias));
                                 S::store(target.add(line * line_stride), value);
                                 total = if line == 0 { value } else { S::add(total, value) };
                             }

@@ -6,8 +6,11 @@ mod s3d;
 mod transformer;
 mod vae;
 
+use std::sync::Arc;
+
 use reelpack::Result;
-use reelpack::model::{Checkpoint, Model};
+use reelpack::model::{Checkpoint, Model, VAE_PLACES};
+use reelpack::video::Recipe;
 use reelpack::worker::protocol::Setup;
 use tch::Tensor;
 
@@ -21,17 +24,27 @@ pub trait Network: Send + Sync {
     fn embed(&self, clips: &Tensor) -> Tensor;
 }
 
-/// `width` is that of the rows, where the model offers a choice.
-pub fn load(setup: &Setup, checkpoint: &Checkpoint, width: usize, target: Target) -> Result<Box<dyn Network>> {
+pub fn load(setup: &Setup, checkpoint: &Checkpoint, target: Target) -> Result<Arc<dyn Network>> {
     Ok(match setup.model {
-        Model::S3d => Box::new(s3d::S3d::new(checkpoint, width, target)?),
-        Model::Resnet => Box::new(residual::resnet(checkpoint, target)?),
-        Model::Resnext => Box::new(residual::resnext(checkpoint, target)?),
-        Model::Vmz => Box::new(residual::r2plus1d(checkpoint, target)?),
-        Model::Vae => Box::new(vae::Encoder::new(checkpoint, width, target)?),
-        Model::Clip => Box::new(clip::Vision::of_frames(checkpoint, &setup.recipe, target)?),
-        Model::Xclip => Box::new(clip::Vision::of_clips(checkpoint, &setup.recipe, target)?),
+        Model::S3d => Arc::new(s3d::S3d::new(checkpoint, setup.width, target)?),
+        Model::Resnet => Arc::new(residual::resnet(checkpoint, target)?),
+        Model::Resnext => Arc::new(residual::resnext(checkpoint, target)?),
+        Model::Vmz => Arc::new(residual::r2plus1d(checkpoint, target)?),
+        Model::Vae => Arc::new(vae::Encoder::new(checkpoint, target)?),
+        Model::Clip => Arc::new(clip::Vision::of_frames(checkpoint, &setup.recipe, target)?),
+        Model::Xclip => Arc::new(clip::Vision::of_clips(checkpoint, &setup.recipe, target)?),
     })
+}
+
+/// Adds any last step that the probe must not see: a distance between ids would mean nothing.
+pub fn finish(setup: &Setup, network: Arc<dyn Network>) -> Arc<dyn Network> {
+    if (setup.model, setup.width) == (Model::Vae, VAE_PLACES) { Arc::new(vae::Ids(network)) } else { network }
+}
+
+/// The recipe of a probe clip for a CPU, where time is short. Fewer pixels average less error away,
+/// so a small clip is no easier.
+pub fn quick_probe(Setup { model, recipe, .. }: &Setup) -> Recipe {
+    if matches!(model, Model::Clip | Model::Xclip) { *recipe } else { Recipe { size: 64, ..*recipe } }
 }
 
 /// The usual clips in a batch on a CPU and on a GPU. On a CPU a batch pays only where a clip's

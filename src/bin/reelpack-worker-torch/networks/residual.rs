@@ -47,12 +47,12 @@ impl Network for Residual {
 /// As torchvision has it, of any depth.
 pub fn resnet(checkpoint: &Checkpoint, target: Target) -> Result<Residual> {
     let parts = Parts { checkpoint, target, epsilon: 1e-5, axes: 2 };
-    let stem = vec![parts.conv(["conv1", "bn1"], [3, BASE], &[7, 7])?.with_stride(&[2, 2])];
+    let stem = vec![parts.conv(["conv1", "bn1"], [3, BASE], (&[7, 7], &[2, 2]), 1)?];
     let blocks = match checkpoint.has("layer1.0.conv3.weight") {
         true => parts.blocks(4, |place| parts.bottleneck(place, place.outputs / 4, 1))?,
-        false => parts.blocks(1, |place| {
-            let first = parts.numbered(place, 1, [place.inputs, place.outputs], 3)?.with_stride(&[place.stride; 2]);
-            Ok(vec![first, parts.numbered(place, 2, [place.outputs; 2], 3)?])
+        false => parts.blocks(1, |place @ &Place { inputs, outputs, stride, .. }| {
+            let first = parts.cubic(place.numbered(1), [inputs, outputs], (3, stride), 1)?;
+            Ok(vec![first, parts.cubic(place.numbered(2), [outputs; 2], (3, 1), 1)?])
         })?,
     };
     let scaling = Scaling::new(target, 1.0, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]);
@@ -62,7 +62,7 @@ pub fn resnet(checkpoint: &Checkpoint, target: Target) -> Result<Residual> {
 
 pub fn resnext(checkpoint: &Checkpoint, target: Target) -> Result<Residual> {
     let parts = Parts { checkpoint, target, epsilon: 1e-5, axes: 3 };
-    let stem = vec![parts.conv(["conv1", "bn1"], [3, BASE], &[7; 3])?.with_stride(&[1, 2, 2])];
+    let stem = vec![parts.conv(["conv1", "bn1"], [3, BASE], (&[7; 3], &[1, 2, 2]), 1)?];
     let blocks = parts.blocks(4, |place| parts.bottleneck(place, place.outputs / 2, 32))?;
     let scaling = Scaling::new(target, 255.0, [110.6, 103.2, 96.3], [1.0; 3]);
     let pool = Some(Pool { size: [3; 3], stride: [2; 3], before: [1; 3] });
@@ -73,18 +73,16 @@ pub fn resnext(checkpoint: &Checkpoint, target: Target) -> Result<Residual> {
 pub fn r2plus1d(checkpoint: &Checkpoint, target: Target) -> Result<Residual> {
     let parts = Parts { checkpoint, target, epsilon: 1e-3, axes: 3 };
     let stem = vec![
-        parts.conv(["stem.0", "stem.1"], [3, 45], &[1, 7, 7])?.with_stride(&[1, 2, 2]),
-        parts.conv(["stem.3", "stem.4"], [45, BASE], &[3, 1, 1])?,
+        parts.conv(["stem.0", "stem.1"], [3, 45], (&[1, 7, 7], &[1, 2, 2]), 1)?,
+        parts.conv(["stem.3", "stem.4"], [45, BASE], (&[3, 1, 1], &[1; 3]), 1)?,
     ];
     let blocks = parts.blocks(1, |&Place { ref name, inputs, outputs, stride }| {
         let mut path = Vec::new();
         for (number, inputs, stride) in [(1, inputs, stride), (2, outputs, 1)] {
             let middle = 27 * inputs * outputs / (9 * inputs + 3 * outputs);
             let names = |parts: [&str; 2]| parts.map(|part| format!("{name}.conv{number}.{part}"));
-            path.push(
-                parts.conv(names(["0.0", "0.1"]), [inputs, middle], &[1, 3, 3])?.with_stride(&[1, stride, stride]),
-            );
-            path.push(parts.conv(names(["0.3", "1"]), [middle, outputs], &[3, 1, 1])?.with_stride(&[stride, 1, 1]));
+            path.push(parts.conv(names(["0.0", "0.1"]), [inputs, middle], (&[1, 3, 3], &[1, stride, stride]), 1)?);
+            path.push(parts.conv(names(["0.3", "1"]), [middle, outputs], (&[3, 1, 1], &[stride, 1, 1]), 1)?);
         }
         Ok(path)
     })?;
@@ -100,6 +98,12 @@ struct Place {
     stride: i64,
 }
 
+impl Place {
+    fn numbered(&self, number: u8) -> [String; 2] {
+        ["conv", "bn"].map(|part| format!("{}.{part}{number}", self.name))
+    }
+}
+
 struct Parts<'a> {
     checkpoint: &'a Checkpoint,
     target: Target,
@@ -109,41 +113,59 @@ struct Parts<'a> {
 }
 
 impl Parts<'_> {
-    fn conv(&self, [conv, norm]: [impl AsRef<str>; 2], [inputs, outputs]: [usize; 2], size: &[usize]) -> Result<Conv> {
-        let shape = [&[outputs, inputs], size].concat();
-        let [weights, bias] = self.checkpoint.folded(conv.as_ref(), norm.as_ref(), &shape, self.epsilon)?;
-        Ok(Conv::new(self.target, &weights, &bias, &shape))
+    /// The names are those of a convolution and of the batch norm after it.
+    fn conv(
+        &self,
+        names: [impl AsRef<str>; 2],
+        [inputs, outputs]: [usize; 2],
+        (size, stride): (&[usize], &[i64]),
+        groups: usize,
+    ) -> Result<Conv> {
+        let shape = [&[outputs, inputs / groups], size].concat();
+        let [weights, bias] = self.checkpoint.folded(names[0].as_ref(), names[1].as_ref(), &shape, self.epsilon)?;
+        Ok(Conv::strided(self.target, [&weights, &bias], &shape, stride, groups))
     }
 
-    /// A block's `conv{number}` and `bn{number}`.
-    fn numbered(&self, place: &Place, number: u8, widths: [usize; 2], side: usize) -> Result<Conv> {
-        self.conv(["conv", "bn"].map(|part| format!("{}.{part}{number}", place.name)), widths, &vec![side; self.axes])
+    /// With the same size and stride along every axis.
+    fn cubic(
+        &self,
+        names: [String; 2],
+        widths: [usize; 2],
+        (size, stride): (usize, i64),
+        groups: usize,
+    ) -> Result<Conv> {
+        self.conv(names, widths, (&vec![size; self.axes], &vec![stride; self.axes]), groups)
     }
 
     fn bottleneck(&self, place: &Place, inner: usize, groups: usize) -> Result<Vec<Conv>> {
-        let stride = vec![place.stride; self.axes];
         Ok(vec![
-            self.numbered(place, 1, [place.inputs, inner], 1)?,
-            self.numbered(place, 2, [inner / groups, inner], 3)?.with_stride(&stride).with_groups(groups),
-            self.numbered(place, 3, [inner, place.outputs], 1)?,
+            self.cubic(place.numbered(1), [place.inputs, inner], (1, 1), 1)?,
+            self.cubic(place.numbered(2), [inner; 2], (3, place.stride), groups)?,
+            self.cubic(place.numbered(3), [inner, place.outputs], (1, 1), 1)?,
         ])
     }
 
     /// The four stages, each with as many blocks as the weights have.
-    fn blocks(&self, widening: usize, path: impl Fn(&Place) -> Result<Vec<Conv>>) -> Result<Vec<Block>> {
-        let (mut blocks, mut inputs) = (Vec::new(), BASE);
+    fn blocks(&self, widening: usize, path: impl Fn(&Place) -> Result<Vec<Conv>> + Sync) -> Result<Vec<Block>> {
+        let (mut places, mut inputs) = (Vec::new(), BASE);
         for stage in 0..4 {
             let (name, outputs) = (|number| format!("layer{}.{number}", stage + 1), (widening * BASE) << stage);
             for number in 0..self.checkpoint.count(name) {
-                let place =
-                    Place { name: name(number), inputs, outputs, stride: if stage > 0 && number == 0 { 2 } else { 1 } };
-                let (path, names) = (path(&place)?, [0, 1].map(|part| format!("{}.downsample.{part}", place.name)));
-                let shortcut = (inputs != outputs).then(|| self.conv(names, [inputs, outputs], &vec![1; self.axes]));
-                let shortcut = shortcut.transpose()?.map(|conv| conv.with_stride(&vec![place.stride; self.axes]));
-                blocks.push(Block { path, shortcut });
+                places.push(Place {
+                    name: name(number),
+                    inputs,
+                    outputs,
+                    stride: if stage > 0 && number == 0 { 2 } else { 1 },
+                });
                 inputs = outputs;
             }
         }
+        let blocks = self.target.load_each(places.len(), |number| {
+            let place @ &Place { ref name, inputs, outputs, stride } = &places[number];
+            let (path, names) = (path(place)?, [0, 1].map(|part| format!("{name}.downsample.{part}")));
+            let shortcut = (inputs != outputs).then(|| self.cubic(names, [inputs, outputs], (1, stride), 1));
+            Ok(Block { path, shortcut: shortcut.transpose()? })
+        })?;
         self.checkpoint.must_be_used_up("layer").map(|()| blocks)
     }
 }

@@ -111,7 +111,7 @@ impl<'a> Parts<'a> {
             let (norm, has_quick_gelu) = (self.norm(&name("layer_norm2"))?, self.has_quick_gelu);
             Ok(Layer { message: message.transpose()?, attention, norm, widen, narrow, has_quick_gelu })
         };
-        let layers = (0..self.checkpoint.count(name)).map(layer).collect::<Result<_>>()?;
+        let layers = self.target.load_each(self.checkpoint.count(name), layer)?;
         self.checkpoint.must_be_used_up(&format!("{tower}.encoder.")).map(|()| layers)
     }
 }

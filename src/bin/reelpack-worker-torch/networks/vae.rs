@@ -1,8 +1,10 @@
 //! The encoder of DALL-E's discrete VAE.
 
+use std::sync::Arc;
+
 use reelpack::Result;
 use reelpack::model::network::Pool;
-use reelpack::model::{Checkpoint, VAE_IDS, VAE_PLACES};
+use reelpack::model::{Checkpoint, VAE_IDS};
 use tch::{Kind, Tensor};
 
 use super::Network;
@@ -10,21 +12,22 @@ use super::residual::chain;
 use crate::layers::{Conv, Scaling, Target, max_pool};
 
 const BASE: usize = 256;
-/// Each of the eight blocks adds its residual times this.
-const RESIDUAL_GAIN: f32 = 1.0 / 64.0;
+const BLOCKS: usize = 8;
+/// Each block adds its residual times this.
+const RESIDUAL_GAIN: f32 = 1.0 / (BLOCKS * BLOCKS) as f32;
 const HALVE: Pool = Pool { size: [1, 2, 2], stride: [1, 2, 2], before: [0; 3] };
 
+/// Its rows are logits, as `[place][id]`.
 pub struct Encoder {
     scaling: Scaling,
     input: Conv,
     /// The path of each, and the shortcut of those that widen, which follow a pool.
     blocks: Vec<(Vec<Conv>, Option<Conv>)>,
     output: Conv,
-    gives_ids: bool,
 }
 
 impl Encoder {
-    pub fn new(checkpoint: &Checkpoint, row_width: usize, target: Target) -> Result<Self> {
+    pub fn new(checkpoint: &Checkpoint, target: Target) -> Result<Self> {
         let conv = |name: &str, [inputs, outputs]: [usize; 2], side: usize, gain: f32| {
             let shape = [outputs, inputs, side, side];
             let part = |part, shape: &[usize]| {
@@ -33,9 +36,10 @@ impl Encoder {
             };
             Result::<Conv>::Ok(Conv::new(target, &part("w", &shape)?, &part("b", &shape[..1])?, &shape))
         };
-        let (input, mut blocks, mut inputs) = (conv("input", [3, BASE], 7, 1.0)?, Vec::new(), BASE);
-        for number in 0..8 {
-            let (name, outputs) = (format!("group_{}.block_{}", number / 2 + 1, number % 2 + 1), BASE << (number / 2));
+        let input = conv("input", [3, BASE], 7, 1.0)?;
+        let blocks = target.load_each(BLOCKS, |number| {
+            let name = format!("group_{}.block_{}", number / 2 + 1, number % 2 + 1);
+            let [inputs, outputs] = [number.saturating_sub(1), number].map(|number| BASE << (number / 2));
             let (step, inner) = (|number| format!("{name}.res_path.conv_{number}"), outputs / 4);
             let path = vec![
                 conv(&step(1), [inputs, inner], 3, 1.0)?,
@@ -44,14 +48,13 @@ impl Encoder {
                 conv(&step(4), [inner, outputs], 1, RESIDUAL_GAIN)?,
             ];
             let shortcut = (inputs != outputs).then(|| conv(&format!("{name}.id_path"), [inputs, outputs], 1, 1.0));
-            blocks.push((path, shortcut.transpose()?));
-            inputs = outputs;
-        }
-        let output = conv("output.conv", [inputs, VAE_IDS], 1, 1.0)?;
+            Ok((path, shortcut.transpose()?))
+        })?;
+        let output = conv("output.conv", [8 * BASE, VAE_IDS], 1, 1.0)?;
         checkpoint.must_be_used_up("blocks.")?;
         // 0.8 x + 0.1.
         let scaling = Scaling::new(target, 0.8, [-0.1; 3], [1.0; 3]);
-        Ok(Self { scaling, input, blocks, output, gives_ids: row_width == VAE_PLACES })
+        Ok(Self { scaling, input, blocks, output })
     }
 }
 
@@ -64,7 +67,15 @@ impl Network for Encoder {
             output += shortcut.as_ref().map(|conv| conv.apply(&input)).unwrap_or(input);
             output
         });
-        let logits = self.output.apply(&features.relu_()).movedim(1, -1);
-        if self.gives_ids { logits.argmax(-1, false) } else { logits }.flatten(1, -1).to_kind(Kind::Float)
+        self.output.apply(&features.relu_()).movedim(1, -1).flatten(1, -1).to_kind(Kind::Float)
+    }
+}
+
+/// The best id at each place of an [`Encoder`]'s rows.
+pub struct Ids(pub Arc<dyn Network>);
+
+impl Network for Ids {
+    fn embed(&self, clips: &Tensor) -> Tensor {
+        self.0.embed(clips).unflatten(1, [-1, VAE_IDS as i64]).argmax(-1, false).to_kind(Kind::Float)
     }
 }

@@ -1,9 +1,17 @@
 //! The layers that all networks are made of. Activations lie channels last.
 
+mod conv;
+mod kernel;
+
 use std::fmt;
 
+use rayon::prelude::*;
+use reelpack::Result;
 use reelpack::model::network::Pool;
+use reelpack_kernels::Isa;
 use tch::{Device, Kind, Tensor};
+
+pub use conv::{Conv, Linear};
 
 use crate::ffi::Constant;
 
@@ -12,6 +20,8 @@ pub enum Arithmetic {
     F16,
     Tf32,
     F32,
+    /// On a CPU: our own kernels for the layers that they cover, and `f32` for the rest.
+    I16(Isa),
 }
 
 impl fmt::Display for Arithmetic {
@@ -20,6 +30,7 @@ impl fmt::Display for Arithmetic {
             Self::F16 => "fp16",
             Self::Tf32 => "TF32",
             Self::F32 => "f32",
+            Self::I16(_) => "int16",
         })
     }
 }
@@ -34,6 +45,15 @@ pub struct Target {
 impl Target {
     pub fn kind(self) -> Kind {
         if self.arithmetic == Arithmetic::F16 { Kind::Half } else { Kind::Float }
+    }
+
+    /// Loads `count` parts of a network, for a CPU side by side. An error is that of the first part that has one.
+    pub fn load_each<T: Send>(self, count: usize, load: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+        if self.device != Device::Cpu {
+            // A card that runs out of memory raises a panic, which only this thread expects.
+            return (0..count).map(load).collect();
+        }
+        (0..count).into_par_iter().with_max_len(1).map(&load).collect::<Vec<_>>().into_iter().collect()
     }
 
     pub fn upload(self, values: &[f32], shape: &[usize]) -> Constant {
@@ -62,90 +82,6 @@ impl Scaling {
         rows *= self.factor.repeat([columns]);
         rows += self.offset.repeat([columns]);
         rows.view(&shape[..])
-    }
-}
-
-/// A convolution over two or three axes, with a bias. At stride 1 it keeps its input's shape:
-/// `(size - 1) / 2` zeros come before each axis and `size / 2` after.
-pub struct Conv {
-    target: Target,
-    weights: Constant,
-    bias: Constant,
-    stride: Vec<i64>,
-    groups: i64,
-}
-
-impl Conv {
-    /// `shape` is outputs, inputs in a group, and the filter's size.
-    pub fn new(target: Target, weights: &[f32], bias: &[f32], shape: &[usize]) -> Self {
-        let weights = Constant(target.upload(weights, shape).movedim(1, -1).contiguous().movedim(-1, 1));
-        Self { target, weights, bias: target.upload(bias, &shape[..1]), stride: vec![1; shape.len() - 2], groups: 1 }
-    }
-
-    pub fn with_stride(self, stride: &[i64]) -> Self {
-        Self { stride: stride.to_vec(), ..self }
-    }
-
-    pub fn with_groups(self, groups: usize) -> Self {
-        Self { groups: groups as i64, ..self }
-    }
-
-    /// Bytes are taken for pixels from 0 to 1.
-    pub fn apply(&self, input: &Tensor) -> Tensor {
-        let Self { target, weights, bias, stride, groups } = self;
-        let (mut input, size) = (input.shallow_clone(), &weights.size()[2..]);
-        let mut padding: Vec<i64> = size.iter().map(|len| (len - 1) / 2).collect();
-        if size.iter().any(|len| len % 2 == 0) {
-            let both_ends: Vec<i64> = size.iter().rev().flat_map(|len| [(len - 1) / 2, len / 2]).collect();
-            input = input.constant_pad_nd(both_ends);
-            padding.fill(0);
-        }
-        // Pixels stay bytes for as long as they can.
-        if input.kind() == Kind::Uint8 {
-            input = input.to_kind(target.kind()).g_div_scalar_(255);
-        }
-        let [zeros, ones] = [0, 1].map(|value| vec![value; size.len()]);
-        if target.device == Device::Cpu {
-            // Left to choose, libtorch takes a far slower way for one clip with a small filter.
-            return input.mkldnn_convolution(weights, Some(&**bias), padding, stride, ones, *groups);
-        }
-        let (transposed, tune, deterministic, cudnn) = (false, true, false, true);
-        let (bias, tf32) = (Some(&**bias), target.arithmetic == Arithmetic::Tf32);
-        input.internal_convolution(
-            weights,
-            bias,
-            stride,
-            padding,
-            ones,
-            transposed,
-            zeros,
-            *groups,
-            tune,
-            deterministic,
-            cudnn,
-            tf32,
-        )
-    }
-}
-
-/// A linear layer over the last axis.
-pub struct Linear(Conv);
-
-impl Linear {
-    /// `weights` are `[output][input]`.
-    pub fn new(target: Target, weights: &[f32], bias: &[f32]) -> Self {
-        Self(Conv::new(target, weights, bias, &[bias.len(), weights.len() / bias.len(), 1, 1]))
-    }
-
-    pub fn apply(&self, input: &Tensor) -> Tensor {
-        let Conv { target, weights, bias, .. } = &self.0;
-        if target.device != Device::Cpu {
-            return input.linear(&weights.flatten(1, -1), Some(&**bias));
-        }
-        // As a convolution it goes to oneDNN. MKL, which would get it otherwise, uses no AVX-512 on AMD's processors.
-        let mut shape = input.size();
-        let inputs = std::mem::replace(shape.last_mut().expect("an axis"), -1);
-        self.0.apply(&input.reshape([1, -1, 1, inputs]).movedim(-1, 1)).movedim(1, -1).reshape(shape)
     }
 }
 

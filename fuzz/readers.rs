@@ -1,0 +1,49 @@
+//! Saves each input under the path in `FUZZ_FILE`, and gives it to the readers of that kind of file.
+//! Any error is fine; a panic, a hang or a huge allocation is a finding.
+
+#![no_main]
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use reelpack::captions::info::InfoFiles;
+use reelpack::captions::{Source, curate, dedup};
+use reelpack::dataset::downstream::{Annotations, Set};
+use reelpack::dataset::layout::{Shards, Split};
+use reelpack::dataset::{list, npy, read_text, table};
+use reelpack::extract::folder::Lengths;
+use reelpack::model::Checkpoint;
+use reelpack::{Result, extract};
+
+static FILE: LazyLock<PathBuf> = LazyLock::new(|| std::env::var_os("FUZZ_FILE").expect("set by scripts/fuzz").into());
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    std::fs::write(&*FILE, bytes).expect("the folder exists");
+    let (path, folder) = (&**FILE, FILE.parent().expect("in a folder"));
+    match path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
+        "rows.npy" => drop((npy::Npy::open(path).and_then(|file| file.floats(0..file.rows)), npy::read_strings(path))),
+        "train.lst" => drop((list::read(path), read_text(path).map(|text| table::ids_in(&text)))),
+        "train_meta.pkl" => drop(Shards(folder).read_meta(Split::Train)),
+        "annotations" => drop(Annotations::open(path).map(|files| Set::ALL.map(|set| files.clips(set)))),
+        "records.jsonl" => drop(extract::Status::of(&folder.join("..")).map(|status| status.to_string())),
+        "weights" => drop(Checkpoint::open(path).map(|weights| weights.floats("w", &[2, 3]))),
+        _ => drop(captions(path, &folder.join("out.pkl"), bytes.len().is_multiple_of(2))),
+    }
+});
+
+fn captions(path: &Path, out: &Path, as_mmpt: bool) -> Result<()> {
+    let (mut options, lengths) = (dedup::Options::default(), Lengths::default());
+    options.method = if as_mmpt { dedup::Method::Mmpt } else { dedup::Method::Words };
+    dedup::dedup(&Source::open(path, None)?, &lengths, out, &options)?;
+    let mut options = curate::Options::default();
+    options.limit = ["min_words=off".parse().expect("a rule")].into();
+    curate::curate(
+        &Source::open(out, None)?,
+        &lengths,
+        &InfoFiles::find(&[])?,
+        None,
+        &out.with_extension("json"),
+        &options,
+    )
+    .map(drop)
+}
