@@ -12,7 +12,7 @@ from pathlib import Path
 import models
 import numpy as np
 import torch
-from common import CORES, REELPACK, header, import_openvino, measure, row, scratch, side_by_side
+from common import CORES, REELPACK, Command, header, import_openvino, measure, row, scratch, side_by_side
 from samples import ffmpeg
 
 # Seconds of video for each core, which take PyTorch about half a minute.
@@ -67,9 +67,9 @@ def compare(model: str, source: Path, folder: Path) -> None:
         models.write_weights(model, weights, source, video)
     batch_size = prepare(model, weights, video, graph)
 
-    peer = [sys.executable, __file__, "--peer"]
-    extract = [REELPACK, "extract", "--model", model, "--weights", weights, "--videos", video, "--device", "cpu"]
-    commands = [
+    peer: Command = [sys.executable, __file__, "--peer"]
+    extract: Command = [REELPACK, "extract", "--model", model, "--weights", weights, "--videos", video, "--device", "cpu"]
+    commands: list[Command] = [
         [*extract, "--out", folder / "ours"],
         [*peer, "eager", model, weights, batch_size, folder / "eager", video],
         [*peer, "openvino", model, graph, max(batch_size, CORES), folder / "openvino", video],

@@ -25,6 +25,10 @@ pub fn reader<R: Read>(input: R, delimiter: u8, quoting: bool) -> csv::Reader<R>
 }
 
 fn cells(line: &str, delimiter: u8) -> Vec<String> {
+    // Building a reader takes longer than reading a video's whole file with it.
+    if !line.contains('"') {
+        return line.split(delimiter as char).map(Into::into).collect();
+    }
     reader(line.as_bytes(), delimiter, true)
         .records()
         .flatten()
