@@ -23,6 +23,8 @@ pub mod extract;
 mod files;
 pub mod model;
 pub mod pack;
+#[doc(hidden)]
+pub mod panics;
 pub mod plan;
 pub mod progress;
 pub mod report;

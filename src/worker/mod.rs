@@ -12,7 +12,6 @@ pub mod protocol;
 pub mod texts;
 pub mod thumbnails;
 
-pub use process::expecting_panics;
 use protocol::Engine;
 
 use crate::video::Clip;

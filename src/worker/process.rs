@@ -1,6 +1,5 @@
 //! A worker's side of its socket, and how its life ends.
 
-use std::cell::Cell;
 use std::io::{self, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -28,26 +27,13 @@ pub fn leave(code: i32) -> ! {
     signal_hook::low_level::exit(code)
 }
 
-thread_local! {
-    static PANICS_EXPECTED: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Lets `work` catch its own panics. Any other ends the worker, for the supervisor to deal with.
-pub fn expecting_panics<T>(work: impl FnOnce() -> T) -> T {
-    let before = PANICS_EXPECTED.replace(true);
-    let result = work();
-    PANICS_EXPECTED.set(before);
-    result
-}
-
-/// Takes up the socket that is our standard input.
+/// Takes up the socket that is our standard input. From then on a panic ends the worker, for the
+/// supervisor to deal with.
 pub fn connect() -> (BufReader<UnixStream>, Outbox) {
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if !PANICS_EXPECTED.get() {
-            report_panic(panic);
-            process::abort()
-        }
+        report_panic(panic);
+        process::abort()
     }));
     open_socket().unwrap_or_else(|_| {
         eprintln!("This program is started by `reelpack extract`; run that instead.");

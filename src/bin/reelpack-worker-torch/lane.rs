@@ -1,11 +1,11 @@
 //! One thread's way to a device: it gathers clips as bytes, uploads them and fetches their rows.
 
 use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
+use reelpack::panics;
 use reelpack::video::Clip;
-use reelpack::worker::{self, EmbedError, Executor};
+use reelpack::worker::{EmbedError, Executor};
 use tch::{Device, Kind, Tensor};
 
 use crate::ffi;
@@ -81,13 +81,12 @@ fn prepare_thread(device: Device) {
 /// into an error.
 pub fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, EmbedError> {
     let _no_gradients = tch::no_grad_guard();
-    worker::expecting_panics(|| panic::catch_unwind(AssertUnwindSafe(work))).map_err(|panic| {
-        let message = panic.downcast_ref::<String>().map_or("libtorch raised an error", String::as_str);
+    panics::catch(work).map_err(|message| {
         // The exception's type does not cross the C interface, so its text is all there is.
         if ["out of memory", "ALLOC_FAILED", "can't allocate memory"].iter().any(|sign| message.contains(sign)) {
             EmbedError::OutOfMemory
         } else {
-            EmbedError::Other(message.split("\\n").next().unwrap_or(message).to_owned())
+            EmbedError::Other(message.split("\\n").next().unwrap_or(&message).to_owned())
         }
     })
 }

@@ -1,7 +1,6 @@
 //! A Parquet table of cues.
 
 use std::fs::File;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use parquet::errors::ParquetError;
@@ -12,11 +11,11 @@ use reelpack_dataset::table::{columns, seconds, storable};
 
 use super::table::{RowSink, typed_row};
 use crate::error::IoContext;
-use crate::{Error, Result};
+use crate::{Error, Result, panics};
 
 pub fn rows(path: &Path, take: &mut RowSink) -> Result<()> {
     // The library panics on some kinds of damage.
-    catch_unwind(AssertUnwindSafe(|| read(path, take)))
+    panics::catch(|| read(path, take))
         .unwrap_or_else(|_| Err(Error::invalid(path, "is damaged; write it again")))
 }
 
