@@ -68,7 +68,18 @@ def compare(model: str, source: Path, folder: Path) -> None:
     batch_size = prepare(model, weights, video, graph)
 
     peer: Command = [sys.executable, __file__, "--peer"]
-    extract: Command = [REELPACK, "extract", "--model", model, "--weights", weights, "--videos", video, "--device", "cpu"]
+    extract: Command = [
+        REELPACK,
+        "extract",
+        "--model",
+        model,
+        "--weights",
+        weights,
+        "--videos",
+        video,
+        "--device",
+        "cpu",
+    ]
     commands: list[Command] = [
         [*extract, "--out", folder / "ours"],
         [*peer, "eager", model, weights, batch_size, folder / "eager", video],

@@ -1,14 +1,16 @@
 //! Small things that several stages do with files.
 
 use std::fs::{self, File};
+use std::hash::Hash;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use reelpack_dataset::write_file;
+use reelpack_dataset::{Checksum, write_file};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::error::IoContext;
 use crate::{Error, Result};
@@ -29,6 +31,24 @@ impl Stamp {
         let modified_ns = metadata.mtime().wrapping_mul(1_000_000_000).wrapping_add(metadata.mtime_nsec());
         Ok(Self { bytes: metadata.len(), modified_ns })
     }
+}
+
+/// Files that were written, with their checksums.
+pub type Written = Vec<(PathBuf, Checksum)>;
+
+/// Stands for everything that an output depends on.
+pub fn fingerprint(inputs: impl Hash) -> String {
+    let mut hasher = Xxh3Default::new();
+    (env!("CARGO_PKG_VERSION"), inputs).hash(&mut hasher);
+    format!("{:032x}", hasher.digest128())
+}
+
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+}
+
+pub fn is_same(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }
 
 pub fn sha256(path: &Path) -> Result<String> {

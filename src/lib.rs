@@ -3,7 +3,8 @@
 //! Data flows one way. [`plan`] finds the videos, and [`extract`] has a [`worker`] process take them
 //! through [`video`] and [`model`]. [`captions`] are read and deduplicated, [`pack`] makes lists and
 //! shards of both, and [`build`] runs it all. [`dataset`] reads the result, [`export`] converts it,
-//! [`report`] shows it, and [`retrieval`] sets texts against it. [`downstream`] extracts benchmarks.
+//! [`report`] shows it, and [`retrieval`] sets texts against it through [`text`]. [`downstream`] extracts
+//! benchmarks.
 //!
 //! ```no_run
 //! let mut options = reelpack::build::Options::default();
@@ -30,6 +31,7 @@ pub mod progress;
 pub mod report;
 pub mod retrieval;
 pub mod stop;
+pub mod text;
 pub mod video;
 pub mod worker;
 

@@ -221,6 +221,9 @@ def test_released_1024_d_features_convert_to_the_embedding(tmp_path, weights):
     expected = F.normalize(F.linear(pooled.float(), state["fc.weight"], state["fc.bias"])).numpy()
     assert distances(tmp_path / "out", {"a": expected, "-b_c": expected[:2]}).max() < 1e-3
     assert "unit.npy: its rows were divided" in run.stderr
+    assert "2 videos converted" in reelpack(*command, tmp_path / "out", code=3).stderr
+    assert "is there already" in reelpack(*command, save(tmp_path / "theirs", {"a": expected}), code=3).stderr
+    assert np.array_equal(np.load(tmp_path / "theirs/a.npy"), expected)
     assert "must not mix" in reelpack(*command, save(tmp_path / "used", {"z": expected}), code=1).stderr
 
 

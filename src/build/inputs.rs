@@ -11,16 +11,16 @@ use super::Options;
 use crate::captions::info::InfoFiles;
 use crate::captions::{Source, curate};
 use crate::error::IoContext;
-use crate::model::text::TextTower;
 use crate::pack::split::Excluded;
 use crate::pack::tokenize;
-use crate::{Error, Result, files, plan, retrieval};
+use crate::text::{self, TextTower};
+use crate::{Error, Result, files, plan};
 
 pub struct Inputs {
     pub captions: Source,
     pub caption_place: CaptionPlace,
     /// If cues are to be set against their pictures.
-    pub text_tower: Option<retrieval::Options>,
+    pub text_tower: Option<text::Options>,
     pub info: InfoFiles,
     pub excluded: Excluded,
     pub tokenizer: tokenize::Stage,
@@ -80,7 +80,7 @@ impl Inputs {
     }
 }
 
-fn locate_text_tower(Options { extract, dictionary, .. }: &Options) -> Result<retrieval::Options> {
+fn locate_text_tower(Options { extract, dictionary, .. }: &Options) -> Result<text::Options> {
     TextTower::must_exist(extract.model)?;
     if extract.is_raw() {
         return Err(Error::Usage("--min-picture-match needs the 512-d embedding, not the 1024-d pooled vector".into()));
@@ -88,7 +88,7 @@ fn locate_text_tower(Options { extract, dictionary, .. }: &Options) -> Result<re
     let weights = extract.locate_weights()?;
     let dictionary = TextTower::locate_vocabulary(extract.model, &weights, dictionary.as_deref())?;
     dictionary.metadata().or_cannot("open", &dictionary)?;
-    Ok(retrieval::Options { model: Some(extract.model), weights: Some(weights), dictionary: Some(dictionary) })
+    Ok(text::Options { model: Some(extract.model), weights: Some(weights), dictionary: Some(dictionary) })
 }
 
 fn name(path: &Path) -> String {

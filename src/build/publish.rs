@@ -8,7 +8,7 @@ use reelpack_dataset::layout::{ShardName, Shards, Split};
 
 use crate::Result;
 use crate::error::IoContext;
-use crate::pack::reuse::Written;
+use crate::files::Written;
 use crate::progress::note;
 
 pub struct Staging {

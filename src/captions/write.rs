@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use reelpack_dataset::pickle::op;
 use reelpack_dataset::{Checksum, NewFile};
 use serde::Serialize;
 
 use super::Track;
-use super::read::has_extension;
-use super::read::pickle::op;
+use crate::files::{has_extension, is_same};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -79,10 +79,11 @@ impl Writer {
 
 /// Refuses an output that would replace its own input: the raw captions may be the only copy.
 pub fn must_differ(input: &Path, output: &Path) -> Result<()> {
-    match (input.canonicalize(), output.canonicalize()) {
-        (Ok(a), Ok(b)) if a == b => {
-            Err(Error::Usage(format!("{}: the output would replace the input; choose another --out", output.display())))
-        }
-        _ => Ok(()),
+    if is_same(input, output) {
+        return Err(Error::Usage(format!(
+            "{}: the output would replace the input; choose another --out",
+            output.display()
+        )));
     }
+    Ok(())
 }

@@ -9,8 +9,8 @@ use reelpack::captions::{curate, dedup};
 use reelpack::dataset::downstream::Set;
 use reelpack::model::Model;
 use reelpack::pack::{shard, split, tokenize};
-use reelpack::retrieval::{self, search};
-use reelpack::{export, extract, report};
+use reelpack::retrieval::search;
+use reelpack::{export, extract, report, text};
 
 /// Builds video-text datasets: S3D features, deduplicated captions and MMPT's shards.
 #[derive(Parser)]
@@ -80,7 +80,7 @@ pub enum Command {
         #[command(flatten)]
         options: curate::Options,
         #[command(flatten)]
-        text: retrieval::Options,
+        text: text::Options,
     },
     /// Write train.lst and val.lst
     #[command(after_help = "Example:\n  reelpack split --features features --captions raw_caption_dedup.pkl --out .")]
@@ -198,7 +198,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
         #[command(flatten)]
-        text: retrieval::Options,
+        text: text::Options,
     },
     /// Turn S3D's 1024-d features, as its authors released them, into 512-d ones
     #[command(after_help = "Example:\n  reelpack convert --features howto100m_s3d_features --out features")]

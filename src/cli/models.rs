@@ -2,10 +2,10 @@
 
 use clap::ValueEnum;
 use reelpack::Result;
-use reelpack::model::text::TextTower;
 use reelpack::model::{Card, Model};
 use reelpack::pack::tokenize::Tokenizer;
 use reelpack::progress::note;
+use reelpack::text::TextTower;
 use serde_json::json;
 
 use super::{print, print_json};

@@ -9,6 +9,7 @@ use reelpack_dataset::{Features, write_file};
 
 use super::folder::{Manifest, Settings};
 use super::last_weights;
+use crate::files::is_same;
 use crate::model::network::Linear;
 use crate::model::{Checkpoint, Model, s3d};
 use crate::plan::without_video_extension;
@@ -39,40 +40,39 @@ impl fmt::Display for Summary {
 /// Writes normalised fp16 embeddings into `out`. A file named `ID.mp4.npy` becomes `ID.npy`.
 pub fn convert(features: &Path, out: &Path, weights: Option<&Path>) -> Result<Summary> {
     let (source, manifest) = (Features::open(features)?, Manifest::read(features)?);
-    if out.canonicalize().is_ok_and(|out| features.canonicalize().is_ok_and(|features| features == out)) {
+    if is_same(out, features) {
         return Err(Error::Usage("--out must not be the folder that is converted".into()));
     }
     let weights = weights.map(PathBuf::from).or_else(|| last_weights::read(features));
     let weights = Model::S3d.locate_weights(weights.as_deref())?;
     let (head, mut settings) =
         (s3d::head(&Checkpoint::open(&weights)?)?, super::Options::default().settings(&weights)?);
-    let has_own_names = manifest.is_some();
-    match manifest {
-        Some(Manifest { settings: made, .. }) if (made.model, made.width) != (Model::S3d, s3d::POOLED) => {
-            return Err(Error::invalid(features, "does not hold S3D's 1024-d vectors, so there is nothing to convert"));
-        }
-        Some(Manifest { settings: made, .. }) if made.l2_normalize => return Err(Error::invalid(features, NORMALISED)),
-        Some(Manifest { settings: made, adopted, libraries, .. }) => {
-            made.weights.must_be(&settings.weights, &weights)?;
-            settings.recipe = made.recipe;
-            Manifest::new(&settings, adopted, libraries).claim(out)?;
-        }
-        // How others' rows were made is not known, so they get no manifest and may not join ours.
-        None if Manifest::read(out)?.is_some()
-            || Features::open(out)?.ids().is_ok_and(|ids| is_foreign(&ids, &source)) =>
-        {
-            return Err(Error::invalid(out, "has other features, which these must not mix with; choose another --out"));
-        }
-        None => {}
-    }
-
-    let (names, target) = (source.ids()?, Features::open(out)?);
+    let (names, has_own_names) = (source.ids()?, manifest.is_some());
     if names.is_empty() {
         return Err(Error::invalid(features, "has no .npy file; check --features"));
     }
     let id_of: fn(&str) -> &str = if has_own_names { |name| name } else { without_video_extension };
     let mut ids: Vec<&str> = names.iter().map(|name| id_of(name)).collect();
     ids.sort_unstable();
+    let is_foreign = |present: Vec<String>| present.iter().any(|id| ids.binary_search(&&**id).is_err());
+    // How others' rows were made is not known, so they get no manifest and may not join ours.
+    if Manifest::read(out)?
+        .map_or_else(|| Features::open(out).and_then(|out| out.ids()).is_ok_and(is_foreign), |_| !has_own_names)
+    {
+        return Err(Error::invalid(out, "has other features, which these must not mix with; choose another --out"));
+    }
+    if let Some(Manifest { settings: made, adopted, libraries, .. }) = manifest {
+        if (made.model, made.width) != (Model::S3d, s3d::POOLED) {
+            return Err(Error::invalid(features, "does not hold S3D's 1024-d vectors, so there is nothing to convert"));
+        } else if made.l2_normalize {
+            return Err(Error::invalid(features, NORMALISED));
+        }
+        made.weights.must_be(&settings.weights, &weights)?;
+        settings.recipe = made.recipe;
+        Manifest::new(&settings, adopted, libraries).claim(out)?;
+    }
+
+    let target = Features::open(out)?;
     let progress = Progress::described("convert", names.len() as u64);
     let one = |name: &String| {
         stop::check()?;
@@ -84,26 +84,22 @@ pub fn convert(features: &Path, out: &Path, weights: Option<&Path>) -> Result<Su
             }
             _ => embed(&path, &head, &settings),
         };
-        match embeddings {
-            Ok(bytes) => Ok(write_file(&target.file(id), &bytes).map(|_| 1)?),
-            Err(error) => {
-                note(format_args!("failed: {error}"));
-                Ok(0)
+        let error = match (embeddings, std::fs::read(target.file(id))) {
+            (Ok(bytes), Ok(present)) if bytes == present => return Ok(1),
+            (Ok(_), Ok(_)) => {
+                Error::invalid(target.file(id), "is there already, with other rows; choose another --out")
             }
-        }
+            (Ok(bytes), Err(_)) => return Ok(write_file(&target.file(id), &bytes).map(|_| 1)?),
+            (Err(error), _) => error,
+        };
+        note(format_args!("failed: {error}"));
+        Ok(0)
     };
     let converted = names.par_iter().map(one).sum::<Result<usize>>()?;
     if converted > 0 {
         last_weights::write(out, &weights)?;
     }
     Ok(Summary { converted, failed: names.len() - converted, stand_in_weights: settings.weights.stand_in })
-}
-
-/// Whether any of these ids cannot be from an earlier conversion of `source`.
-fn is_foreign(ids: &[String], source: &Features) -> bool {
-    let names = source.ids().unwrap_or_default();
-    let known: std::collections::HashSet<&str> = names.iter().map(|name| without_video_extension(name)).collect();
-    ids.iter().any(|id| !known.contains(&**id))
 }
 
 /// The converted file's content.

@@ -12,9 +12,8 @@ use reelpack_dataset::{Features, NewFile};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::files::{self, FORMAT_VERSION, Stamp};
+use crate::files::{self, FORMAT_VERSION, Stamp, fingerprint};
 use crate::model::{Identity, Model, probe};
-use crate::pack::reuse::fingerprint;
 use crate::video::Recipe;
 use crate::{Error, Result, stop};
 

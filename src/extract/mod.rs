@@ -37,6 +37,8 @@ use crate::{Error, Result};
 
 /// Threads that write features: each waits for the disk, which on a cluster is far away.
 const WRITERS: usize = 8;
+/// A row of more video than this gets more time in proportion before it counts as a stall.
+const LONG_ROW_SECONDS: f64 = 10.0;
 
 /// Extracts the videos under `videos` into the folder `out`, less those that it already has.
 pub fn extract(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Summary> {
@@ -155,7 +157,9 @@ impl Run<'_> {
             threads: self.options.thread_count(),
             batch_size: batch_size.map(usize::from),
         };
-        Supervisor::start(setup, settings, Duration::from_secs(stall_timeout.into()))
+        let row_seconds = settings.recipe.window.max(settings.recipe.stride) as f64 / settings.recipe.fps;
+        let patience = Duration::from_secs(stall_timeout.into()).mul_f64((row_seconds / LONG_ROW_SECONDS).max(1.0));
+        Supervisor::start(setup, settings, patience)
     }
 
     fn work_through(&self, remaining: &[(&Video, Stamp)], mut supervisor: Supervisor, store: &Store) -> Result<Speed> {

@@ -1,4 +1,4 @@
-//! The models: their frame recipes, their weights, and the networks that turn clips and texts into rows.
+//! The models: their frame recipes, their weights, and the networks that turn clips into rows.
 //!
 //! S3D is described here, for both executors. The other networks are in the libtorch worker.
 
@@ -7,7 +7,6 @@ pub mod native;
 pub mod network;
 pub mod probe;
 pub mod s3d;
-pub mod text;
 mod weights;
 mod whole_module;
 
@@ -23,7 +22,7 @@ use crate::Result;
 use crate::video::Recipe;
 
 /// Where the authors of HowTo100M publish their files.
-const HOWTO100M: &str = "https://www.rocq.inria.fr/cluster-willow/amiech/howto100m";
+pub(crate) const HOWTO100M: &str = "https://www.rocq.inria.fr/cluster-willow/amiech/howto100m";
 /// The places of a frame that `vae` gives an id each, and the ids that it chooses from.
 pub const VAE_PLACES: usize = 32 * 32;
 pub const VAE_IDS: usize = 8192;

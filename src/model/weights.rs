@@ -7,7 +7,7 @@ use reelpack_dataset::{cache, tokenizer};
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Model};
-use crate::captions::read::has_extension;
+use crate::files::has_extension;
 use crate::progress::note;
 use crate::{Error, Result, download, files};
 
@@ -46,7 +46,7 @@ impl Home {
     }
 
     /// A local copy, downloaded if there is none. `flag` is the option that takes one.
-    pub(super) fn locate(self, flag: &str, check: fn(&Path) -> Result<()>) -> Result<PathBuf> {
+    pub(crate) fn locate(self, flag: &str, check: fn(&Path) -> Result<()>) -> Result<PathBuf> {
         let fetch = || match self {
             Self::Hub(model) => from_hub(model),
             Self::Web { folder_url, file } => {
@@ -94,7 +94,7 @@ impl Model {
     }
 
     /// The tokenizer beside CLIP's `weights`, or else that of the model's home: they all have the same.
-    pub(super) fn locate_tokenizer(self, weights: &Path) -> Result<PathBuf> {
+    pub(crate) fn locate_tokenizer(self, weights: &Path) -> Result<PathBuf> {
         match (weights.with_file_name(tokenizer::FILE_NAME), self.card().home) {
             (beside, Home::Hub(model)) if !beside.exists() => download::hub_tokenizer(model).map_err(|error| {
                 error.reword_unavailable(|cause| format!("no tokenizer: {cause}; put it at {}", beside.display()))

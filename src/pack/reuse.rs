@@ -2,28 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use reelpack_dataset::{Checksum, remove_if_present};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::Result;
 use crate::error::IoContext;
-use crate::files::{self, Stamp};
-
-/// Files that were written, with their checksums.
-pub type Written = Vec<(PathBuf, Checksum)>;
-
-/// Stands for everything that an output depends on.
-pub fn fingerprint(inputs: impl Hash) -> String {
-    let mut hasher = Xxh3Default::new();
-    (env!("CARGO_PKG_VERSION"), inputs).hash(&mut hasher);
-    format!("{:032x}", hasher.digest128())
-}
+use crate::files::{self, Stamp, Written};
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Made {

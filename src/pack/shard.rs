@@ -12,9 +12,9 @@ use reelpack_dataset::npy::{Npy, RowType};
 use reelpack_dataset::{Features, list, remove_if_present, sharded, write_file};
 use serde::Serialize;
 
-use super::reuse::{Reuse, Written, fingerprint};
+use super::reuse::Reuse;
 use crate::error::IoContext;
-use crate::files::Stamp;
+use crate::files::{Stamp, Written, fingerprint, is_same};
 use crate::progress::{Progress, counted, note};
 use crate::{Error, Result, stop};
 
@@ -65,7 +65,7 @@ pub fn shard(features: &Path, train: &Path, val: &Path, out: &Path, options: &Op
             format!("the id {id:?} is in {} too; take it out of one list", train.display()),
         ));
     }
-    if out.canonicalize().is_ok_and(|out| features.canonicalize().is_ok_and(|features| features == out)) {
+    if is_same(out, features) {
         return Err(Error::Usage("--out must not be the feature folder, where shards would pass for videos".into()));
     }
     Ok(write(features, [&train_ids, &val_ids], out, options, &Reuse::default())?.0)

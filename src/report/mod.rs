@@ -1,16 +1,16 @@
 //! One self-contained page by which a person can judge a dataset.
 //!
-//! This module gathers the facts, [`samples`] those of a few videos, and [`page`] words them.
+//! This module gathers the facts, [`samples`] those of a few videos, and [`page`] and [`timeline`] show them.
 
 mod histogram;
 mod page;
 mod samples;
+mod timeline;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use reelpack_dataset::layout::{Shards, Split};
-use reelpack_dataset::sharded::ShardedTensor;
+use reelpack_dataset::layout::{CAPTIONS, Shards, Split};
 use reelpack_dataset::{Features, list, write_file};
 use serde_json::Value;
 
@@ -95,7 +95,7 @@ pub fn report(folder: &Path, options: &Options) -> Result<PathBuf> {
     if has_features {
         samples::add_pictures(&mut facts.samples, &Features::open(&features)?)?;
     }
-    let deduplicated = folder.join(build::CAPTIONS);
+    let deduplicated = folder.join(CAPTIONS);
     if deduplicated.exists() {
         facts.add_captions(&Source::open(&deduplicated, None)?, &seconds)?;
     }
@@ -134,13 +134,10 @@ impl Facts {
 
 /// For a dataset that has been copied without its feature files.
 fn seconds_in_shards(folder: &Path) -> Result<HashMap<String, f64>> {
-    let (folder, mut seconds) = (Shards::folder_in(folder), HashMap::new());
-    let (shards, rate) = (Shards(&folder), Shards(&folder).rows_per_second()?);
-    for split in Split::BOTH {
-        for (number, ids) in shards.read_meta(split)?.into_iter().enumerate() {
-            let tensor = ShardedTensor::open(&shards.features(split, number))?;
-            seconds.extend(ids.into_iter().zip(tensor.lengths().map(|rows| rows as f64 / rate)));
-        }
+    let folder = Shards::folder_in(folder);
+    let (rate, mut seconds) = (Shards(&folder).rows_per_second()?, HashMap::new());
+    for (tensor, ids) in Shards(&folder).open_features()? {
+        seconds.extend(ids.into_iter().zip(tensor.lengths().map(|rows| rows as f64 / rate)));
     }
     Ok(seconds)
 }

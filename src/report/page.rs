@@ -1,14 +1,11 @@
 //! The report's HTML. The templates escape every value, and the page may load and run nothing.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use indicatif::HumanCount;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::Value;
 
-use super::Facts;
 use super::histogram::{Bars, Histogram};
-use super::samples::{Sample, THUMBNAILS};
-use crate::captions::Cue;
+use super::{Facts, timeline};
 use crate::extract::Status;
 use crate::model::STAND_IN_WARNING;
 use crate::progress::counted;
@@ -16,7 +13,6 @@ use crate::progress::counted;
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 /// These keep the page small whatever the dataset holds.
 const MAX_EXAMPLES: usize = 3;
-const MAX_CUES: usize = 400;
 const MAX_CHARACTERS: usize = 200;
 
 pub fn render(facts: &Facts) -> String {
@@ -41,7 +37,7 @@ pub fn render(facts: &Facts) -> String {
                     (histogram("Cue length", " s", "cue", &facts.cue_lengths))
                     (histogram("Words a second", "", "video", &facts.words_a_second))
                 }
-                @for sample in &facts.samples { (timeline(sample)) }
+                @for sample in &facts.samples { (timeline::render(sample)) }
             }
         }
     };
@@ -62,7 +58,7 @@ fn heading(Facts { name, settings, durations, cue_lengths, .. }: &Facts) -> Mark
                 @if cue_lengths.len > 0 { ", " (counted(cue_lengths.len as usize, "cue")) }
             }
             @if let Some(made) = settings {
-                p.quiet { (made.model) ": " (made.recipe) ", " (made.row_type()) }
+                p.quiet { (made.model) ": " (made.recipe) ", rows of " (made.width) " " (format!("{:?}", made.dtype).to_lowercase()) }
                 @if made.weights.stand_in { p.warning { (STAND_IN_WARNING) } }
             }
         }
@@ -87,6 +83,11 @@ fn stages(Facts { counts, status, durations, .. }: &Facts) -> Markup {
         row("failed", of_status(|status| status.failed), true),
         row("not yet attempted", of_status(|status| status.pending), true),
         row("with features", of_status(|status| status.done).or(count("/extract/done")).or(Some(durations.len)), false),
+        row(
+            "features of videos that are gone",
+            of_status(|status| status.without_video).filter(|&count| count > 0),
+            false,
+        ),
         row("with captions", count("/dedup/videos"), false),
         row("unreadable captions", count("/dedup/bad_records"), true),
     ];
@@ -176,71 +177,15 @@ fn histogram(title: &str, unit: &str, noun: &str, histogram: &Histogram) -> Mark
     }
 }
 
-fn timeline(sample: &Sample) -> Markup {
-    let sides = [("before", "Before dedup", &sample.before), ("after", "After dedup", &sample.after)];
-    let sides = || sides.iter().filter_map(|&(class, title, cues)| Some((class, title, cues.as_ref()?)));
-    let place = |seconds: f64| percent(seconds, sample.seconds);
-    let most = sample.changes.iter().copied().fold(0.0, f32::max);
-    html! {
-        section.sample {
-            h2 { bdi { code { (sample.id) } } }
-            @match &sample.thumbnails {
-                Ok(thumbnails) => div.film style={ "grid-template-columns:repeat(" (THUMBNAILS) ",1fr)" } {
-                    @for thumbnail in thumbnails {
-                        img alt={ "The picture at " (clock(thumbnail.seconds)) } title=(clock(thumbnail.seconds))
-                            src={ "data:image/jpeg;base64," (BASE64_STANDARD.encode(&thumbnail.jpeg)) };
-                    }
-                },
-                Err(reason) => p.quiet { (shortened(reason)) },
-            }
-            @if most > 0.0 {
-                div.bars.change title="How much the features change from row to row" {
-                    @for &change in &sample.changes { div { div style={ "height:" (percent(change.into(), most.into())) } {} } }
-                }
-            }
-            @for (class, title, cues) in sides() {
-                div.lane.(class) title=(title) {
-                    @for cue in cues.iter().take(MAX_CUES) {
-                        i style={ "left:" (place(cue.start)) ";width:" (place(cue.end - cue.start)) } {}
-                    }
-                }
-            }
-            div.axis { span { (clock(0.0)) } span { (clock(sample.seconds / 2.0)) } span { (clock(sample.seconds)) } }
-            div.columns {
-                @for (class, title, cues) in sides() {
-                    div.(class) { h3 { (title) " " span.quiet { (counted(cues.len(), "cue")) } } (cue_list(cues)) }
-                }
-                @if sample.before.is_none() && sample.after.is_some() {
-                    p.quiet { "The captions before dedup are not at hand; give them with --captions." }
-                }
-            }
-        }
-    }
-}
-
-fn cue_list(cues: &[Cue]) -> Markup {
-    html! {
-        ol tabindex="0" {
-            @for cue in cues.iter().take(MAX_CUES) { li { time { (clock(cue.start)) } bdi { (shortened(&cue.text)) } } }
-            @if cues.len() > MAX_CUES { li.quiet { "and " (cues.len() - MAX_CUES) " more" } }
-        }
-    }
-}
-
-fn shortened(text: &str) -> String {
+pub fn shortened(text: &str) -> String {
     let shown = text.trim().chars().map(|c| if c.is_control() && !c.is_whitespace() { '\u{fffd}' } else { c });
     shown.take(MAX_CHARACTERS).chain(text.trim().chars().nth(MAX_CHARACTERS).map(|_| '…')).collect()
 }
 
-fn percent(part: f64, whole: f64) -> String {
+pub fn percent(part: f64, whole: f64) -> String {
     format!("{:.2}%", (100.0 * part / whole).clamp(0.0, 100.0))
 }
 
 fn number(value: f64) -> String {
     ((value * 100.0).round() / 100.0).to_string()
-}
-
-fn clock(seconds: f64) -> String {
-    let tenths = (seconds * 10.0).round() as u64;
-    format!("{}:{:02}.{}", tenths / 600, tenths / 10 % 60, tenths % 10)
 }

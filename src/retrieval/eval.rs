@@ -9,10 +9,10 @@ use reelpack_dataset::Features;
 use reelpack_dataset::downstream::{Annotations, Filmed, Set};
 use serde::Serialize;
 
-use super::{Matcher, Options, mean_row};
 use crate::extract::Device;
 use crate::model::{Model, probe};
 use crate::progress::{Progress, counted};
+use crate::text::{Matcher, Options, mean_row};
 use crate::{Error, Result, stop};
 
 /// Texts that are embedded at a time, and those of them that one core ranks at a time.

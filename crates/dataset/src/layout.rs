@@ -1,15 +1,22 @@
 //! The names of a dataset's files, and the table that says which videos each shard holds.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::fmt;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs};
 
-use crate::{Checksum, Error, IoContext, Result, read_text, write_file};
+use crate::pickle::{Atom, Atoms};
+use crate::sharded::ShardedTensor;
+use crate::{Checksum, Error, Result, read_text, write_file};
 
+/// The deduplicated captions in the `--out` of a build.
+pub const CAPTIONS: &str = "raw_caption_dedup.pkl";
 /// Token ids in a row of `caps_ids`.
 pub const CUE_TOKENS: usize = 32;
 /// What fills a row of `caps_ids` after the last token.
 pub const PADDING: i32 = -1;
+
+/// In bytes; with `.npy`, the longest file name.
+const LONGEST_ID: usize = 251;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Split {
@@ -40,7 +47,7 @@ pub fn id_problem(id: &str) -> Option<&'static str> {
         Some("is empty, or starts or ends with white space")
     } else if id.contains(|c: char| c == '/' || c.is_control() || matches!(c, '\u{2028}' | '\u{2029}')) {
         Some("contains a slash, a line break or a control character")
-    } else if id.len() > 251 {
+    } else if id.len() > LONGEST_ID {
         Some("is longer than 251 bytes")
     } else {
         None
@@ -90,15 +97,38 @@ impl Shards<'_> {
 
     /// The ids in each shard of a split.
     pub fn read_meta(self, split: Split) -> Result<Vec<Vec<String>>> {
-        let path = self.meta(split);
-        let bytes = fs::read(&path).or_cannot("read", &path)?;
-        match serde_pickle::from_slice::<BTreeMap<usize, Vec<String>>>(&bytes, Default::default()) {
-            Ok(shards) if shards.keys().copied().eq(0..shards.len()) => Ok(shards.into_values().collect()),
-            _ => Err(Error::invalid(
-                path,
-                "does not map shard numbers 0, 1, ... to lists of ids; run `reelpack shard` again",
-            )),
+        let expected = ["dict from shard numbers 0, 1, ... to lists of ids", "run `reelpack shard` again"];
+        let (mut atoms, mut shards) = (Atoms::open(&self.meta(split), expected, LONGEST_ID)?, BTreeMap::new());
+        let (is_dict, mut atom) = (atoms.read()? == Atom::Dict, atoms.read()?);
+        while let (Atom::Count(number), true) = (&atom, is_dict) {
+            let (Entry::Vacant(shard), Atom::List) = (shards.entry(*number), atoms.read()?) else { break };
+            let ids = shard.insert(Vec::new());
+            atom = loop {
+                match atoms.read()? {
+                    Atom::Text(id) => ids.push(String::from_utf8(id).map_err(|_| atoms.unexpected())?),
+                    other => break other,
+                }
+            };
         }
+        match is_dict && atom == Atom::End && shards.keys().copied().eq(0..shards.len()) {
+            true => Ok(shards.into_values().collect()),
+            false => Err(atoms.unexpected()),
+        }
+    }
+
+    /// The features of each shard of both splits, with its ids.
+    pub fn open_features(self) -> Result<Vec<(ShardedTensor, Vec<String>)>> {
+        let mut shards = Vec::new();
+        for split in Split::BOTH {
+            for (number, ids) in self.read_meta(split)?.into_iter().enumerate() {
+                let tensor = ShardedTensor::open(&self.features(split, number))?;
+                if tensor.lengths().len() != ids.len() {
+                    return Err(Error::invalid(&tensor.data.path, "does not fit the meta file; make the shards again"));
+                }
+                shards.push((tensor, ids));
+            }
+        }
+        Ok(shards)
     }
 
     pub fn write_meta(self, split: Split, shards: &[&[String]]) -> Result<Checksum> {

@@ -24,6 +24,7 @@ pub mod layout;
 pub mod list;
 mod mapped;
 pub mod npy;
+pub mod pickle;
 pub mod sampling;
 pub mod sharded;
 pub mod table;

@@ -138,6 +138,9 @@ impl Npy {
             )));
         };
         let npy = Self { path: path.to_owned(), row_type: RowType::new(dtype, shape), rows, data_start };
+        if rows > 0 && npy.data_len() == 0 {
+            return Err(invalid(&"has rows without values"));
+        }
         let expected = npy.data_len().saturating_add(data_start);
         if len != expected {
             return Err(invalid(&format_args!("has {len} bytes where its header promises {expected}")));

@@ -33,7 +33,7 @@ use super::write::{self, Format, Writer};
 use super::{Losses, Source, Track};
 use crate::error::IoContext;
 use crate::extract::folder::Lengths;
-use crate::pack::reuse::Written;
+use crate::files::Written;
 use crate::plan::Key;
 use crate::progress::counted;
 use crate::{Error, Result};

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::captions::{Cue, Track};
 use crate::extract::Device;
 use crate::model::probe;
-use crate::retrieval::{self, Matcher, mean_row};
+use crate::text::{self, Matcher, mean_row};
 
 pub const RULE: &str = "min_picture_match";
 
@@ -28,7 +28,7 @@ pub struct Mismatches {
 }
 
 impl Pictures {
-    pub fn open(features: &Path, options: &retrieval::Options, device: Device) -> Result<Self> {
+    pub fn open(features: &Path, options: &text::Options, device: Device) -> Result<Self> {
         Ok(Self { features: Features::open(features)?, matcher: Matcher::open(features, options, device)? })
     }
 

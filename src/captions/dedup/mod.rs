@@ -13,7 +13,7 @@ use super::stats::{Stats, ratio};
 use super::write::{self, Format, Writer};
 use super::{Cue, Losses, Source, Track};
 use crate::extract::folder::Lengths;
-use crate::pack::reuse::Written;
+use crate::files::Written;
 use crate::progress::counted;
 use crate::{Error, Result};
 

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use isolang::Language;
 use rayon::prelude::*;
 
-use super::format::{File, Format, has_extension};
+use super::format::{File, Format};
 use crate::error::IoContext;
-use crate::files::Stamp;
+use crate::files::{Stamp, has_extension};
 use crate::plan::scan::{Found, scan};
 use crate::plan::{self, Key};
 use crate::{Error, Result, stop};

@@ -12,7 +12,7 @@ use super::{
     transcript,
 };
 use crate::error::IoContext;
-use crate::files::Stamp;
+use crate::files::{Stamp, has_extension};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -104,7 +104,7 @@ impl File {
                 Box::new(move || records.next())
             }
             Format::Pickle => {
-                let mut records = pickle::Records::new(path.clone(), fs::File::open(&path).or_cannot("open", &path)?);
+                let mut records = pickle::Records::open(path)?;
                 Box::new(move || records.next())
             }
             Format::Delimited => grouped(table::Grouped::new(path, delimited::rows)?),
@@ -159,10 +159,6 @@ impl Content {
         }
         Ok(parsed)
     }
-}
-
-pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
 }
 
 /// UTF-8, or UTF-16 with a byte-order mark, as UTF-8.

@@ -6,7 +6,7 @@ mod delimited;
 mod folder;
 mod format;
 mod parquet;
-pub mod pickle;
+mod pickle;
 mod raw_caption;
 mod subtitles;
 mod table;
@@ -23,7 +23,6 @@ use crossbeam_channel::Sender;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use format::has_extension;
 use format::{Content, File};
 
 use super::{Cue, Track};

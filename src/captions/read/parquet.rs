@@ -15,8 +15,7 @@ use crate::{Error, Result, panics};
 
 pub fn rows(path: &Path, take: &mut RowSink) -> Result<()> {
     // The library panics on some kinds of damage.
-    panics::catch(|| read(path, take))
-        .unwrap_or_else(|_| Err(Error::invalid(path, "is damaged; write it again")))
+    panics::catch(|| read(path, take)).unwrap_or_else(|_| Err(Error::invalid(path, "is damaged; write it again")))
 }
 
 fn read(path: &Path, take: &mut RowSink) -> Result<()> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use reelpack_dataset::table::ids_in;
 use serde_json::Value;
 
-use crate::captions::read::has_extension;
+use crate::files::has_extension;
 use crate::plan::without_video_extension;
 use crate::{Error, Result};
 

@@ -23,9 +23,10 @@ use rows::Rows;
 use spool::{Spooled, write_shard};
 pub use tokenizer::Tokenizer;
 
-use super::reuse::{Reuse, Written, fingerprint};
+use super::reuse::Reuse;
 use crate::captions::{Losses, Source, Track};
 use crate::error::IoContext;
+use crate::files::{Written, fingerprint};
 use crate::progress::counted;
 use crate::{Error, Result};
 

@@ -10,7 +10,7 @@ use reelpack_dataset::sharded;
 
 use super::Counts;
 use crate::error::IoContext;
-use crate::pack::reuse::Written;
+use crate::files::Written;
 use crate::{Error, Result, stop};
 
 /// Where a video's [`super::rows::Rows`] wait.

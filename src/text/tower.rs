@@ -1,11 +1,9 @@
-//! Text towers, which put a text where its clips are.
-
-mod clip;
-mod s3d;
+//! Each model's text tower behind one type.
 
 use std::path::{Path, PathBuf};
 
-use super::Model;
+use super::{clip, s3d};
+use crate::model::Model;
 use crate::worker::protocol::Device;
 use crate::{Error, Result};
 

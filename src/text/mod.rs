@@ -1,0 +1,108 @@
+//! Sets texts against stored features, through the text tower of the model that made them.
+
+mod clip;
+mod s3d;
+mod tower;
+
+use std::path::{Path, PathBuf};
+
+use reelpack_dataset::npy::Npy;
+use serde::Deserialize;
+
+pub use tower::TextTower;
+
+use crate::extract::folder::Settings;
+use crate::extract::{Device, last_weights};
+use crate::model::{Identity, Model, STAND_IN_WARNING};
+use crate::progress::note;
+use crate::{Error, Result, files};
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Text tower")]
+#[group(id = "text_tower")]
+#[non_exhaustive]
+pub struct Options {
+    /// The model that made the features [default: as their manifest says, else s3d]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub model: Option<Model>,
+    /// The weights that made them [default: those that were last used there, else the model's]
+    #[arg(long, value_name = "FILE")]
+    pub weights: Option<PathBuf>,
+    /// S3D's s3d_dict.npy, or CLIP's tokenizer.json [default: beside the weights, or found as they are]
+    #[arg(long, alias = "dict", value_name = "FILE")]
+    pub dictionary: Option<PathBuf>,
+}
+
+/// The text tower that belongs to a folder of features.
+pub struct Matcher {
+    pub model: Model,
+    pub tower: TextTower,
+    /// The file that turns texts into ids.
+    pub vocabulary: PathBuf,
+}
+
+impl Matcher {
+    /// `folder` holds features, or is the `--out` of a build.
+    pub fn open(folder: &Path, options: &Options, device: Device) -> Result<Self> {
+        let made = settings_of(folder)?;
+        let model = made.as_ref().map(|made| made.model).or(options.model).unwrap_or_default();
+        if let Some(asked) = options.model.filter(|&asked| asked != model) {
+            return Err(Error::invalid(
+                folder,
+                format!("holds features of {model}, not of {asked}; leave out --model"),
+            ));
+        }
+        TextTower::must_exist(model)?;
+        let weights =
+            model.locate_weights(options.weights.clone().or_else(|| last_weights::read(folder)).as_deref())?;
+        let vocabulary = TextTower::locate_vocabulary(model, &weights, options.dictionary.as_deref())?;
+        let (identity, tower) =
+            rayon::join(|| Identity::of(&weights), || TextTower::open(model, &weights, &vocabulary, device));
+        let identity = identity?;
+        made.map_or(Ok(()), |made| made.weights.must_be(&identity, &weights))?;
+        if identity.stand_in {
+            note(STAND_IN_WARNING);
+        }
+        Ok(Self { model, tower: tower?, vocabulary })
+    }
+
+    /// Fails unless the file's rows are in the same space as this `embedding` of a text.
+    pub fn check(&self, file: &Npy, embedding: &[f32]) -> Result<()> {
+        let problem = match file.row_type.float_width(&file.path)? {
+            width if width == embedding.len() => return Ok(()),
+            crate::model::s3d::POOLED if self.model == Model::S3d => {
+                "holds S3D's 1024-d vectors, which texts cannot be set against; run `reelpack convert` first".into()
+            }
+            width => format!("has rows of {width}, and the model {} of {}; check --model", self.model, embedding.len()),
+        };
+        Err(Error::invalid(&file.path, problem))
+    }
+}
+
+/// From the manifest of a feature folder, or of a build that has only its shards left.
+fn settings_of(folder: &Path) -> Result<Option<Settings>> {
+    #[derive(Deserialize)]
+    struct Manifest {
+        settings: Either,
+    }
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Either {
+        Build { extract: Settings },
+        Features(Settings),
+    }
+    let manifest: Option<Manifest> = files::read_json(&folder.join(reelpack_dataset::Features::MANIFEST))?;
+    Ok(manifest.map(|Manifest { settings: Either::Build { extract: settings } | Either::Features(settings) }| settings))
+}
+
+/// The mean of some rows of a file.
+pub(crate) fn mean_row(file: &Npy, rows: std::ops::Range<usize>) -> Result<Vec<f32>> {
+    let (values, mut sum) = (file.floats(rows.clone())?, vec![0.0; file.row_type.float_width(&file.path)?]);
+    for row in values.chunks(sum.len()) {
+        sum.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
+    }
+    if sum.iter().any(|sum| !sum.is_finite()) {
+        return Err(Error::invalid(&file.path, "holds NaN or infinity; delete it and make it again"));
+    }
+    Ok(sum.into_iter().map(|sum| sum / rows.len() as f32).collect())
+}
