@@ -22,16 +22,23 @@ ROWS, CUES, BATCH = 20, 20, 256
 Door = tuple[str, Cost, list[Path]]
 
 
+def warm(inputs: list[Path]) -> None:
+    """Puts the input into the page cache, as it is for its floor."""
+    if inputs:
+        read_once(inputs)
+
+
 def commands(corpus: Corpus) -> Iterator[Door]:
     out, work, annotations = corpus.out, corpus.folder / "work", corpus.write_annotations()
     features, shards, captions = out / "features", out / "shards", out / "raw_caption_dedup.pkl"
 
     def door(name: str, inputs: list[Path], *arguments: str | Path) -> Door:
         os.sync()
+        warm(inputs)
         return name, measure([REELPACK, *(arguments or name.split())]), inputs
 
     yield door("`build`, of finished features", [features, corpus.captions], *map(str, corpus.build[1:]))
-    yield door("`build` again", [out / "train.lst"], *map(str, corpus.build[1:]))
+    yield door("`build` again", [captions, features], *map(str, corpus.build[1:]))
     videos: list[str | Path] = ["--videos", corpus.videos, "--weights", corpus.weights]
     yield door("`extract`, with all done", [features / "records"], "extract", *videos, "--out", features)
     (work / "feat").mkdir(parents=True)
@@ -43,12 +50,12 @@ def commands(corpus: Corpus) -> Iterator[Door]:
     for name, path in caption_formats(corpus):
         yield door(f"`dedup`: {name}", [path], "dedup", path, "--out", work / "dedup.pkl")
     yield door("`curate`", [captions], "curate", captions, "--out", work / "curated.pkl")
-    yield door("`split`", [captions], "split", "--features", features, "--captions", captions, "--out", work)
+    yield door("`split`", [captions, features], "split", "--features", features, "--captions", captions, "--out", work)
     lists: list[str | Path] = ["--train", work / "train.lst", "--val", work / "val.lst"]
     yield door("`shard`", [features], "shard", "--features", features, *lists, "--out", work / "shards")
     yield door("`tokenize`", [captions], "tokenize", "--captions", captions, "--shards", work / "shards")
     yield door("`verify`", [shards], "verify", out)
-    yield door("`report`", [captions, corpus.captions], "report", out)
+    yield door("`report`", [captions, corpus.captions, features], "report", out)
     yield door("`search`", [features], "search", out, "the")
     tested = [features / f"{id}.npy" for id in corpus.ids[::10]]
     yield door("`eval`, on a tenth", tested, "eval", "--features", features, "--annotations", annotations)
@@ -76,6 +83,7 @@ def entry_points(corpus: Corpus) -> Iterator[Door]:
         return sum(1 for _ in reelpack.Stream(samples, BATCH))
 
     def door(name: str, inputs: list[Path], work: Callable[[], object]) -> Door:
+        warm(inputs)
         began = time.perf_counter()
         work()
         return f"Python: {name}", Cost(time.perf_counter() - began, 0, 0), inputs
@@ -94,6 +102,7 @@ def entry_points(corpus: Corpus) -> Iterator[Door]:
     )
     for name, inputs in ("Clips", [shards]), ("Windows", tokens), ("Annotated", [features]):
         command: Command = [RELEASE / "examples/epoch", name.lower(), corpus.out, annotations]
+        warm(inputs)
         yield f"Rust: `{name}`", measure(command), inputs
 
 

@@ -56,7 +56,7 @@ def clips_of(video: str | Path, recipe: Recipe) -> Iterator[Tensor]:
     if recipe.crop:
         chain += f",crop={recipe.size}:{recipe.size}:{(w - recipe.size) // 2}:{(h - recipe.size) // 2}"
         w = h = recipe.size
-    command = ["ffmpeg", "-nostdin", "-v", "error", "-i", str(video), "-filter_complex", chain, "-an"]
+    command = ["ffmpeg", "-nostdin", "-v", "quiet", "-i", str(video), "-filter_complex", chain, "-an"]
     mean, deviation = (torch.tensor(values)[:, None, None, None] for values in (recipe.mean, recipe.deviation))
     with subprocess.Popen([*command, "-f", "rawvideo", "-pix_fmt", "rgb24", "-"], stdout=subprocess.PIPE) as ffmpeg:
         pipe, frame, held = ffmpeg.stdout, w * h * 3, b""
