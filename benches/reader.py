@@ -1,10 +1,9 @@
-"""The Python package against other ways to read, and the exports, on 100,000 videos. Needs 25 GB of disk.
+"""The Python package against other ways to read, on 100,000 videos. Needs 12 GB of disk.
 
 benches/run reader
 """
 
 import pickle
-import shutil
 import statistics
 import time
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from typing import Any
 import h5py
 import numpy as np
 import reelpack
-from common import REELPACK, header, measure, row, scratch
+from common import header, row, scratch
 from numpy.typing import NDArray
 
 VIDEOS, SHARD, ROWS, CUES, BATCH = 100_000, 4096, 48, 16, 256
@@ -109,17 +108,6 @@ def main(folder: Path) -> None:
     compare(
         "a batch of 256; numpy on open maps", lambda first: samples.batch(range(first, first + BATCH)), numpy_batch, 30
     )
-    (folder / "features.h5").unlink()
-
-    header("Export", "Seconds", "MB written")
-    for format in "megatron", "nanoset", "webdataset", "parquet":
-        cost = measure([REELPACK, "export", folder, "--format", format, "--out", folder / "out"])
-        row(
-            format,
-            f"{cost.seconds:.1f}",
-            f"{sum(path.stat().st_size for path in (folder / 'out').rglob('*')) / 1e6:,.0f}",
-        )
-        shutil.rmtree(folder / "out")
 
 
 if __name__ == "__main__":
