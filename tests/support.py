@@ -99,7 +99,7 @@ def load_shards(shards, split, prefix=PREFIX):
     return videos
 
 
-def contents(folder, skip=("records", "logs", "build_state.json", "meta_plan.json")):
+def contents(folder, skip=("records", "logs", "build_state.json", "meta_plan.json", "last_weights.txt")):
     """Every file's bytes, less those that hold times or absolute paths."""
     paths = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
     return {str(path): (folder / path).read_bytes() for path in paths if not set(path.parts) & set(skip)}

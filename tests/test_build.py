@@ -69,8 +69,10 @@ def test_a_bad_config_is_named(tmp_path, text, code, message):
     assert "c.yaml" in messages and message in messages
 
 
-@pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda path: path.stem)
-def test_the_shipped_configs_parse(config):
+# test_downstream.py runs the others.
+@pytest.mark.parametrize("name", ["curated", "default", "videoclip"])
+def test_the_shipped_configs_parse(name):
+    config = ROOT / f"configs/{name}.yaml"
     assert (
         "--pack-only"
         in reelpack("submit", "--config", config, "--videos", "v", "--captions", "c", "--out", "o", "--dry-run").stdout

@@ -144,6 +144,14 @@ def test_a_bad_row_is_named_by_its_line(tmp_path, row, cause):
     assert "clips.csv: line 5" in run.stderr and cause in run.stderr
 
 
+def test_a_file_that_would_lose_clips_silently_is_refused(tmp_path):
+    (tmp_path / "clips.csv").write_text(CLIPS.splitlines()[0])
+    write_json(tmp_path / "clips.json", {"database": {"a": {"subset": "valid", "annotations": segments((0, 1, "a"))}}})
+    for name, cause in [("clips.csv", "has no row"), ("clips.json", 'the subset of "a" is "valid"')]:
+        run = reelpack("eval", "--features", tmp_path, "--annotations", tmp_path / name, code=1)
+        assert f"{name}: {cause}" in run.stderr
+
+
 def test_the_real_files_have_the_published_counts(tmp_path, real_data, bert):
     youcook2, msrvtt = real_data / "downstream/youcook", tmp_path / "msrvtt"
     ids = list(json.loads((youcook2 / YOUCOOK2).read_text())["database"])

@@ -88,7 +88,7 @@ def test_search_in_a_dataset_shows_captions_and_remembers_the_weights(tmp_path, 
     ]
 
     shutil.copytree(dataset, tmp_path / "copy", ignore=shutil.ignore_patterns("features"))
-    weights = (dataset / "features/records/weights.txt").read_text()
+    weights = (dataset / "features/last_weights.txt").read_text()
     assert search(tmp_path / "copy", "we zoom", "--dictionary", dictionary, "--weights", weights, "-k", 100) == found
 
 

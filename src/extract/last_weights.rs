@@ -4,7 +4,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::{ffi, fs};
 
-const FILE: &str = "records/weights.txt";
+const FILE: &str = "last_weights.txt";
 
 pub fn read(features: &Path) -> Option<PathBuf> {
     let path = PathBuf::from(ffi::OsString::from_vec(fs::read(features.join(FILE)).ok()?));

@@ -37,6 +37,7 @@ pub fn youcook2(path: &Path, subset: &str) -> Result<Vec<Clip>> {
     #[derive(Deserialize)]
     struct Video {
         subset: String,
+        #[serde(default)]
         annotations: Vec<Segment>,
     }
     #[derive(Deserialize)]
@@ -45,7 +46,12 @@ pub fn youcook2(path: &Path, subset: &str) -> Result<Vec<Clip>> {
         sentence: String,
     }
     let file: File = json(path, "YouCook2's annotation file")?;
-    let videos = file.database.iter().filter(|(_, video)| video.subset.eq_ignore_ascii_case(subset));
+    let is_in = |video: &Video, subset| video.subset.trim().eq_ignore_ascii_case(subset);
+    let is_known = |video| ["training", "validation", "testing"].iter().any(|subset| is_in(video, subset));
+    if let Some((id, Video { subset, .. })) = file.database.iter().find(|(_, video)| !is_known(video)) {
+        return Err(Error::invalid(path, format!("the subset of {id:?} is {subset:?}; give training or validation")));
+    }
+    let videos = file.database.iter().filter(|(_, video)| is_in(video, subset));
     let clips = videos.flat_map(|(id, video)| {
         video.annotations.iter().map(|Segment { segment, sentence }| clip(id, Some(*segment), Some(sentence)))
     });
@@ -97,6 +103,9 @@ pub fn table(path: &Path, needs_text: bool) -> Result<Vec<Clip>> {
             place if place < clips.len() => clips[place].texts.extend(clip.texts),
             _ => clips.push(clip),
         }
+    }
+    if clips.is_empty() {
+        return Err(Error::invalid(path, "has no row below its header; download it again"));
     }
     Ok(clips)
 }
