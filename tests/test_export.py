@@ -55,7 +55,7 @@ def test_webdataset(tmp_path, shards):
             webdataset.WebDataset(sorted(map(str, tmp_path.glob(f"{split}-*.tar"))), shardshuffle=False).decode()
         )
         for sample, (id, arrays) in zip(found, load_shards(shards, split).items(), strict=True):
-            assert sample["json"] == {"id": id}
+            assert sample["json"] == {"id": id, "rows_per_second": 1}
             for name, array in zip(["features.npy", "times.npy", "tokens.npy"], arrays, strict=True):
                 assert sample[name].dtype == array.dtype and np.array_equal(sample[name], array)
 
@@ -79,4 +79,5 @@ def test_parquet(tmp_path, shards, streaming, monkeypatch):
     for split, name in ("train", "train"), ("val", "validation"):
         for row, (id, (features, times, tokens)) in zip(loaded[name], load_shards(shards, split).items(), strict=True):
             assert row["id"] == id and np.array_equal(row["features"], features) and np.array_equal(row["times"], times)
+            assert row["rows_per_second"] == 1
             assert row["tokens"] == [ids[ids >= 0].tolist() for ids in tokens]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import models
 import numpy as np
+import pyarrow.parquet
 import pytest
 import s3d
 import torch
@@ -161,6 +162,10 @@ def test_a_model_downloads_once_and_builds_a_dataset_at_its_own_rate(tmp_path, s
         assert "4 done before" in reelpack(*build, "--tokenizer", bert, env=env).stderr
 
     assert asked == ["/models/resnext101.pth"]
+    assert "the model 3d has no text tower" in reelpack("search", tmp_path / "out/shards", "late", code=1).stderr
+    reelpack("verify", tmp_path / "out")
+    exported = reelpack("export", tmp_path / "out", "--format", "parquet", "--out", tmp_path).stdout.split()
+    assert pyarrow.parquet.read_table(exported[0])["rows_per_second"].to_pylist() == [1.5]
     dataset = package.Dataset(tmp_path / "out")
     sample = package.Samples(dataset, special_ids=(101, 102, 0))[0]
     assert dataset.rows_per_second == 1.5 and dataset[0][0].shape == (4, 2048)

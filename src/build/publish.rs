@@ -66,7 +66,7 @@ impl Staging {
 
 fn is_ours(name: &str) -> bool {
     let shards = Shards(Path::new(""));
-    let tables = [shards.meta(Split::Train), shards.meta(Split::Val), shards.rate_file()];
+    let tables = [shards.meta(Split::Train), shards.meta(Split::Val), shards.rate_file(), shards.model_file()];
     tables.contains(&name.into()) || name.starts_with(".reelpack-") || ShardName::parse(name).is_some()
 }
 

@@ -1,4 +1,4 @@
-//! A Parquet file with a row for each video: `id`, and `features`, `times` and `tokens` as lists of lists.
+//! A Parquet file with a row for each video: `id`, `rows_per_second`, and three lists of lists.
 
 use std::io;
 use std::iter::repeat_n;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
-use parquet::data_type::{ByteArrayType, DataType, FloatType, Int32Type};
+use parquet::data_type::{ByteArrayType, DataType, DoubleType, FloatType, Int32Type};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
@@ -34,8 +34,10 @@ pub fn write(videos: &Videos, path: &Path) -> Result<()> {
     };
     let columns =
         [("features", "float"), ("times", "float"), ("tokens", "int32")].map(|(name, kind)| lists(name, kind)).concat();
-    let schema = parse_message_type(&format!("message video {{ required binary id (STRING); {columns} }}"))
-        .expect("a valid schema");
+    let schema = parse_message_type(&format!(
+        "message video {{ required binary id (STRING); required double rows_per_second; {columns} }}"
+    ))
+    .expect("a valid schema");
     // Widening fp16 leaves two bytes of each value nearly zero, which split streams let zstd take out again.
     let features = ColumnPath::new(["features", "list", "element", "list", "element"].map(String::from).into());
     let properties = WriterProperties::builder()
@@ -49,6 +51,7 @@ pub fn write(videos: &Videos, path: &Path) -> Result<()> {
     };
     let writer = SerializedFileWriter::new(NewFile::create(path)?, Arc::new(schema), Arc::new(properties.build()));
     let mut writer = writer.map_err(failed).or_cannot("write", path)?;
+    let rate = videos.dataset.rows_per_second();
     for part in videos.parts(ROW_GROUP_BYTES) {
         let mut group = Vec::new();
         part.for_each(|video| match video.features.row_type.dtype {
@@ -61,7 +64,11 @@ pub fn write(videos: &Videos, path: &Path) -> Result<()> {
                 video.features.row_type
             ))),
         })?;
-        writer.next_row_group().and_then(|rows| write_group(rows, &group)).map_err(failed).or_cannot("write", path)?;
+        writer
+            .next_row_group()
+            .and_then(|rows| write_group(rows, &group, rate))
+            .map_err(failed)
+            .or_cannot("write", path)?;
     }
     writer.into_inner().map_err(failed).or_cannot("write", path)?.commit()?;
     Ok(())
@@ -69,7 +76,7 @@ pub fn write(videos: &Videos, path: &Path) -> Result<()> {
 
 type Group<'a> = SerializedRowGroupWriter<'a, NewFile>;
 
-fn write_group(mut group: Group, videos: &[Video]) -> Result<(), ParquetError> {
+fn write_group(mut group: Group, videos: &[Video], rows_per_second: f64) -> Result<(), ParquetError> {
     let mut ids = group.next_column()?.expect("the schema has it");
     ids.typed::<ByteArrayType>().write_batch(
         &videos.iter().map(|video| video.id.into()).collect::<Vec<_>>(),
@@ -77,6 +84,9 @@ fn write_group(mut group: Group, videos: &[Video]) -> Result<(), ParquetError> {
         None,
     )?;
     ids.close()?;
+    let mut rates = group.next_column()?.expect("the schema has it");
+    rates.typed::<DoubleType>().write_batch(&vec![rows_per_second; videos.len()], None, None)?;
+    rates.close()?;
     write_lists::<FloatType>(&mut group, videos, |video| {
         let rows = video.features;
         let values = if rows.row_type.dtype == Dtype::F16 {

@@ -14,12 +14,12 @@ use crate::error::IoContext;
 pub fn write(videos: &Videos, path: &Path) -> Result<()> {
     let mut archive = tar::Builder::new(NewFile::create(path)?);
     let (times, tokens) = (RowType::new(Dtype::F32, &[2]), RowType::new(Dtype::I32, &[CUE_TOKENS]));
-    let mut keys = videos.range.clone();
+    let (mut keys, rate) = (videos.range.clone(), videos.dataset.rows_per_second());
     videos.for_each(|video| {
         // Readers end a key at its first dot and skip some names, so the id goes into the JSON instead.
         let (key, cues) = (keys.next().expect("one for each video"), video.times.len());
         let members: [(_, _, &[u8]); 4] = [
-            ("json", serde_json::json!({"id": video.id}).to_string().into_bytes(), &[]),
+            ("json", serde_json::json!({"id": video.id, "rows_per_second": rate}).to_string().into_bytes(), &[]),
             ("features.npy", video.features.row_type.header(video.features.len), video.features.bytes),
             ("times.npy", times.header(cues), bytemuck::cast_slice(video.times)),
             ("tokens.npy", tokens.header(cues), bytemuck::cast_slice(video.tokens)),

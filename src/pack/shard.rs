@@ -14,7 +14,9 @@ use serde::Serialize;
 
 use super::reuse::Reuse;
 use crate::error::IoContext;
-use crate::files::{Stamp, Written, fingerprint, is_same};
+use crate::extract::folder::Manifest;
+use crate::files::{Stamp, Written, fingerprint, is_same, pretty_json};
+use crate::model::Model;
 use crate::progress::{Progress, counted, note};
 use crate::{Error, Result, stop};
 
@@ -119,6 +121,13 @@ pub(crate) fn write(
     match features.rows_per_second() {
         1.0 => remove_if_present(&shards.rate_file())?,
         rate => written.push((shards.rate_file(), write_file(&shards.rate_file(), format!("{rate}\n").as_bytes())?)),
+    }
+    // Rows of 512 look alike, and a reader without this would take them for S3D's.
+    match Manifest::read(features.folder())?.filter(|made| made.settings.model != Model::S3d) {
+        None => remove_if_present(&shards.model_file())?,
+        Some(made) => {
+            written.push((shards.model_file(), write_file(&shards.model_file(), pretty_json(&made).as_bytes())?))
+        }
     }
     for (split, table) in Split::BOTH.into_iter().zip(&tables) {
         written.push((shards.meta(split), shards.write_meta(split, table)?));

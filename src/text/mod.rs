@@ -6,6 +6,8 @@ mod tower;
 
 use std::path::{Path, PathBuf};
 
+use reelpack_dataset::Features;
+use reelpack_dataset::layout::Shards;
 use reelpack_dataset::npy::Npy;
 use serde::Deserialize;
 
@@ -79,7 +81,7 @@ impl Matcher {
     }
 }
 
-/// From the manifest of a feature folder, or of a build that has only its shards left.
+/// From the manifest of a feature folder, of a build that has only its shards left, or of shards.
 fn settings_of(folder: &Path) -> Result<Option<Settings>> {
     #[derive(Deserialize)]
     struct Manifest {
@@ -91,7 +93,10 @@ fn settings_of(folder: &Path) -> Result<Option<Settings>> {
         Build { extract: Settings },
         Features(Settings),
     }
-    let manifest: Option<Manifest> = files::read_json(&folder.join(reelpack_dataset::Features::MANIFEST))?;
+    let manifest: Option<Manifest> = match files::read_json(&folder.join(Features::MANIFEST))? {
+        None => files::read_json(&Shards(&Shards::folder_in(folder)).model_file())?,
+        found => found,
+    };
     Ok(manifest.map(|Manifest { settings: Either::Build { extract: settings } | Either::Features(settings) }| settings))
 }
 

@@ -82,6 +82,11 @@ impl Shards<'_> {
         self.0.join("rows_per_second.txt")
     }
 
+    /// A copy of the features' manifest, where their model is not S3D.
+    pub fn model_file(self) -> PathBuf {
+        self.0.join("model.json")
+    }
+
     /// Row `r` of a video starts at `r / rows_per_second` seconds.
     pub fn rows_per_second(self) -> Result<f64> {
         match read_text(&self.rate_file()) {

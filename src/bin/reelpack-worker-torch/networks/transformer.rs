@@ -1,5 +1,7 @@
 //! CLIP's transformer, by the names that its tensors have on the Hugging Face Hub.
 
+use std::sync::Once;
+
 use reelpack::model::{CONFIG_FILE, Checkpoint, network};
 use reelpack::{Result, progress};
 use serde_json::Value;
@@ -34,7 +36,9 @@ impl<'a> Parts<'a> {
         let invalid = |problem: String| reelpack::dataset::Error::invalid(&path, problem);
         let config: Value = match reelpack::dataset::read_text(&path) {
             Err(error) if error.is_not_found() => {
-                progress::note(format_args!("note: there is no {}, so OpenAI's activation is assumed", path.display()));
+                static NOTED: Once = Once::new();
+                let note = format!("note: there is no {}, so OpenAI's activation is assumed", path.display());
+                NOTED.call_once(|| progress::note(note));
                 Value::Null
             }
             text => serde_json::from_str(&text?).map_err(|error| invalid(format!("{error}; download it again")))?,
