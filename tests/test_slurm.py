@@ -52,6 +52,13 @@ def test_the_scripts_carry_the_options_and_keep_text_as_text(tmp_path):
 SESSION = """
 set -eu
 "$@" >jobs.txt
+# The nodes are noted now, since the task that is killed may go on on either.
+for _ in {1..600}; do
+    nodes=$(squeue --noheader --states=running --format=%N | sort | xargs)
+    [[ $nodes != 'node1 node2' ]] || break
+    sleep 0.05
+done
+echo "Running on $nodes."
 until compgen -G 'cluster/features/*.npy' >/dev/null; do sleep 0.05; done
 kill -9 "$(pgrep --exact --oldest reelpack)"
 for _ in {1..300}; do [[ -n $(squeue --noheader) ]] || break; sleep 1; done
@@ -76,6 +83,6 @@ def test_a_cluster_build_with_a_broken_video_and_a_killed_task_equals_a_local_on
     reelpack("build", *options, "--out", "local", cwd=tmp_path, code=3)
 
     assert jobs.count("JobState=COMPLETED") == 3 and jobs.count("Restarts=1") == 1, jobs
-    assert "BatchHost=node1" in jobs and "BatchHost=node2" in jobs
+    assert "Running on node1 node2." in jobs
     assert contents(tmp_path / "cluster") == contents(tmp_path / "local")
     assert status(tmp_path / "cluster")["failures_by_cause"] == {"web_page": 1}
