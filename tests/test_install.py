@@ -5,6 +5,7 @@ REELPACK_ALL_INSTALLS=1 adds the slow ways. Those that use git install the last 
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -90,7 +91,9 @@ def test_cargo_install(tmp_path, dist, sample_set, weights, bert, source, has_to
     with tarfile.open(next(dist.glob("*.tar.gz"))) as package:
         package.extractall(tmp_path / "source", filter="data")
     place = ["--git", ROOT.as_uri()] if source == "git" else ["--path", *(tmp_path / "source").iterdir()]
-    # The four builds share their dependencies' objects.
+    # The four builds share their dependencies' objects, but not ours: Cargo would go by the files' dates.
+    for fingerprint in ROOT.glob("target/installs/release/.fingerprint/reelpack*"):
+        shutil.rmtree(fingerprint)
     env = os.environ | {"CARGO_TARGET_DIR": str(ROOT / "target/installs")}
     if has_torch:
         env |= {"LIBTORCH_USE_PYTORCH": "1", "PATH": f"{ROOT}/.venv/bin:{env['PATH']}"}
