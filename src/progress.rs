@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
 
+/// Bad inputs that one stage names on the terminal; the rest are only counted.
+pub(crate) const MAX_NAMED: usize = 100;
 /// How often a log file, which cannot show a bar, gets a line.
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
 

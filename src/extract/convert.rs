@@ -45,8 +45,8 @@ pub fn convert(features: &Path, out: &Path, weights: Option<&Path>) -> Result<Su
     }
     let weights = weights.map(PathBuf::from).or_else(|| last_weights::read(features));
     let weights = Model::S3d.locate_weights(weights.as_deref())?;
-    let (head, mut settings) =
-        (s3d::head(&Checkpoint::open(&weights)?)?, super::Options::default().settings(&weights)?);
+    let checkpoint = Checkpoint::open(&weights)?;
+    let (head, mut settings) = (s3d::head(&checkpoint)?, super::Options::default().settings(&checkpoint)?);
     let (names, has_own_names) = (source.ids()?, manifest.is_some());
     if names.is_empty() {
         return Err(Error::invalid(features, "has no .npy file; check --features"));

@@ -29,6 +29,7 @@ pub use summary::{Speed, Summary};
 use supervisor::{Supervisor, Update};
 
 use crate::files::Stamp;
+use crate::model::Checkpoint;
 use crate::plan::{Key, Plan, Video};
 use crate::progress::Progress;
 use crate::worker::protocol::Setup;
@@ -128,7 +129,7 @@ impl Run<'_> {
     /// The settings of the rows to be made, and whether the folder's manifest has them yet.
     fn settings(&self, plan: &Plan, holdings: &Holdings) -> Result<(Settings, bool)> {
         let options = self.options;
-        let mut settings = options.settings(&self.weights)?;
+        let mut settings = options.settings(&Checkpoint::open(&self.weights)?)?;
         let mut manifest = Manifest::read(self.out)?;
         if manifest.is_none() && holdings.file_count() > 0 {
             let candidates = plan.videos.iter().filter(|video| holdings.has_file(Key::of(video.id())));

@@ -1,7 +1,7 @@
 //! The options of `extract`, with MMPT's spellings as aliases.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::ArgAction::Set;
 use clap::builder::BoolishValueParser;
@@ -161,7 +161,7 @@ impl Options {
         self.pooled || self.logits || self.preset == Preset::Univl
     }
 
-    pub(super) fn settings(&self, weights: &Path) -> Result<Settings> {
+    pub(super) fn settings(&self, checkpoint: &Checkpoint) -> Result<Settings> {
         let dtype = match (self.model == Model::Vae && !self.logits, self.half_precision) {
             (true, true) => Dtype::I16,
             (true, false) => Dtype::I32,
@@ -170,8 +170,8 @@ impl Options {
         };
         Ok(Settings {
             model: self.model,
-            width: self.model.width(&Checkpoint::open(weights)?, self.is_raw())?,
-            weights: Identity::of(weights)?,
+            width: self.model.width(checkpoint, self.is_raw())?,
+            weights: Identity::of(checkpoint)?,
             recipe: self.recipe()?,
             l2_normalize: self.l2_normalize && self.model != Model::Vae,
             dtype,

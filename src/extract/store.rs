@@ -12,11 +12,8 @@ use super::{Run, Summary};
 use crate::Result;
 use crate::files::Stamp;
 use crate::plan::{Key, Video};
-use crate::progress::note;
+use crate::progress::{MAX_NAMED, note};
 use crate::video::Failure;
-
-/// Failures that are named on the terminal; `reelpack status` has them all.
-const MAX_NAMED: usize = 100;
 
 pub struct Store<'a> {
     run: &'a Run<'a>,

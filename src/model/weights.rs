@@ -135,8 +135,8 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn of(path: &Path) -> Result<Self> {
-        Ok(Self { stand_in: Checkpoint::open(path)?.is_stand_in(), sha256: files::sha256(path)? })
+    pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
+        Ok(Self { stand_in: checkpoint.is_stand_in(), sha256: files::sha256(checkpoint.path())? })
     }
 
     /// Refuses the weights at `path`, which are `found`, for use with features that these made.

@@ -62,14 +62,14 @@ struct Facts {
 pub fn report(folder: &Path, options: &Options) -> Result<PathBuf> {
     let features = Features::folder_in(folder);
     let manifest: Value = files::read_json(&folder.join("manifest.json"))?.unwrap_or_default();
-    let is_build = features != folder || manifest.get("counts").is_some();
+    let is_build = manifest.get("counts").is_some();
     let has_features = features != folder || !is_build;
     let (settings, status) = match has_features.then(|| Manifest::read(&features)).transpose()?.flatten() {
         Some(made) => (Some(made.settings), Some(Status::of(&features)?)),
         None => (serde_json::from_value(manifest["settings"]["extract"].clone()).ok(), None),
     };
     let mut seconds = if has_features { Lengths::read(&features)?.seconds } else { seconds_in_shards(folder)? };
-    if manifest.get("counts").is_some() {
+    if is_build {
         let lists = Split::BOTH.iter().map(|split| list::read(&split.list(folder)));
         let listed = lists.collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
         seconds = listed.filter_map(|id| seconds.remove_entry(&id)).collect();

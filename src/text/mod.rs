@@ -15,7 +15,7 @@ pub use tower::TextTower;
 
 use crate::extract::folder::Settings;
 use crate::extract::{Device, last_weights};
-use crate::model::{Identity, Model, STAND_IN_WARNING};
+use crate::model::{Checkpoint, Identity, Model, STAND_IN_WARNING};
 use crate::progress::note;
 use crate::{Error, Result, files};
 
@@ -58,8 +58,10 @@ impl Matcher {
         let weights =
             model.locate_weights(options.weights.clone().or_else(|| last_weights::read(folder)).as_deref())?;
         let vocabulary = TextTower::locate_vocabulary(model, &weights, options.dictionary.as_deref())?;
-        let (identity, tower) =
-            rayon::join(|| Identity::of(&weights), || TextTower::open(model, &weights, &vocabulary, device));
+        let (identity, tower) = rayon::join(
+            || Identity::of(&Checkpoint::open(&weights)?),
+            || TextTower::open(model, &weights, &vocabulary, device),
+        );
         let identity = identity?;
         made.map_or(Ok(()), |made| made.weights.must_be(&identity, &weights))?;
         if identity.stand_in {

@@ -107,7 +107,7 @@ pub struct Worker<M> {
 impl<M> Worker<M> {
     /// A worker that is already dead shows as the end of its events.
     pub fn give(&self, message: &impl Serialize) {
-        let _ = self.outbox.send(rmp_serde::to_vec(message).expect("plain data"));
+        let _ = self.outbox.send(protocol::encode(message));
     }
 
     /// Gives it a message and waits for its next.

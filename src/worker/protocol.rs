@@ -132,8 +132,12 @@ pub enum Ending {
     NeedsOneThread,
 }
 
+pub fn encode(message: &impl Serialize) -> Vec<u8> {
+    rmp_serde::to_vec(message).expect("plain data")
+}
+
 pub fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
-    socket.write_all(&rmp_serde::to_vec(message).map_err(io::Error::other)?)
+    socket.write_all(&encode(message))
 }
 
 /// `None` once the other side is gone.

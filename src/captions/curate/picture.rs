@@ -37,11 +37,13 @@ impl Pictures {
     pub(super) fn remove_mismatches(&self, Track { id, cues }: &mut Track, limit: f64) -> Result<Mismatches> {
         let Some(file) = self.features.get(id)? else { return Ok(Mismatches::default()) };
         let rows = |cue: &Cue| rows_between([cue.start, cue.end], self.features.rows_per_second(), file.rows);
-        let is_judged = |cue: &Cue| rows(cue).is_some() && self.matcher.tower.understands(&cue.text);
-        let texts: Vec<&str> = cues.iter().filter(|cue| is_judged(cue)).map(|cue| &*cue.text).collect();
+        let rows_to_judge = |cue: &Cue| rows(cue).filter(|_| self.matcher.tower.understands(&cue.text));
+        let judged: Vec<_> = cues.iter().map(rows_to_judge).collect();
+        let texts: Vec<&str> =
+            cues.iter().zip(&judged).filter(|(_, rows)| rows.is_some()).map(|(cue, _)| &*cue.text).collect();
         let (mut embeddings, mut mismatches) = (self.matcher.tower.embed(&texts)?.into_iter(), Vec::new());
-        for cue in std::mem::take(cues) {
-            if let Some(rows) = rows(&cue).filter(|_| is_judged(&cue)) {
+        for (cue, rows) in std::mem::take(cues).into_iter().zip(judged) {
+            if let Some(rows) = rows {
                 let mut pair = [embeddings.next().expect("one for each"), mean_row(&file, rows)?];
                 self.matcher.check(&file, &pair[0])?;
                 pair.iter_mut().for_each(|vector| probe::normalize(vector));

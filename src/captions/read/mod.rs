@@ -29,15 +29,13 @@ use super::{Cue, Track};
 use crate::error::IoContext;
 use crate::files::Stamp;
 use crate::plan::Key;
-use crate::progress::{Progress, counted, note};
+use crate::progress::{MAX_NAMED, Progress, counted, note};
 use crate::{Error, Result, stop};
 
 /// The most bytes that one video's captions may take.
 const MAX_RECORD_BYTES: usize = 64 << 20;
 /// For each core.
 const BATCH_BYTES: u64 = 1 << 20;
-/// Problems that are named on the terminal; the rest are only counted.
-const MAX_NAMED: usize = 100;
 
 /// One video's captions, not yet parsed.
 struct Record {

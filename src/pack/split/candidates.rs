@@ -11,7 +11,7 @@ use crate::captions::stats::Stats;
 use crate::captions::{Source, Track};
 use crate::extract::folder::Lengths;
 use crate::plan::Key;
-use crate::progress::note;
+use crate::progress::{MAX_NAMED, note};
 
 /// Different 5-grams that a transcript needs before a match says anything about its video:
 /// unrelated videos do share a few stock words.
@@ -42,7 +42,7 @@ impl Candidates<'_> {
             videos.push(Video { id, group: 0, earlier: None, left_out });
             signatures.push(signature);
         };
-        self.lengths.unusable.values().take(100).for_each(|problem| note(format_args!("left out: {problem}")));
+        self.lengths.unusable.values().take(MAX_NAMED).for_each(|problem| note(format_args!("left out: {problem}")));
         let examine = |Track { id, cues }| {
             let first_start =
                 cues.iter().filter(|cue| !cue.text.trim().is_empty()).map(|cue| cue.start).reduce(f64::min);

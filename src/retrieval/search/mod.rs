@@ -17,12 +17,9 @@ use scan::{Query, Store};
 
 use crate::captions::{Source, Track};
 use crate::extract::Device;
-use crate::progress::note;
+use crate::progress::{MAX_NAMED, note};
 use crate::text::{self, Matcher};
 use crate::{Error, Result};
-
-/// Bad files that are named on the terminal.
-const MAX_NAMED: usize = 100;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "searching")]
