@@ -33,8 +33,11 @@ enum Step {
     },
 }
 
-/// Convolutions of which only the first looks at neighbouring rows, and perhaps a pool.
+/// Layers of which only the first, and a pool at the end, look at neighbouring rows.
+#[derive(Default)]
 struct Chain {
+    /// A pool that keeps the shape.
+    smoothing: Option<Pool>,
     convs: Vec<Conv>,
     /// Gates on the last convolution's result, each with its first channel.
     gates: Vec<(usize, Linear)>,
@@ -52,7 +55,7 @@ pub struct Workspace {
 impl Workspace {
     pub fn new(recipe: &Recipe) -> Self {
         let shape = folded_shape(recipe);
-        let folded = vec![0; shape.rows * shape.columns * (shape.frames + 1) * FOLDED];
+        let folded = vec![0; shape.frames * shape.rows * shape.columns * FOLDED + BLOCK];
         // Several times the need; only what is touched counts.
         let volumes = Memory::new(64 * folded.len() + (64 << 20));
         Self { recipe: *recipe, folded, volumes, scratch: Scratch::default() }
@@ -65,7 +68,7 @@ fn folded_shape(recipe: &Recipe) -> Shape {
 
 impl Compiled {
     /// # Panics
-    /// If the network does not begin with a convolution over two folded frames.
+    /// If the network does not begin with a convolution.
     pub fn new(network: &Network, recipe: &Recipe, isa: Isa, arithmetic: Arithmetic) -> Self {
         let compiler = Compiler { isa, arithmetic };
         let mut steps = compiler.steps(&network.layers, folded_shape(recipe));
@@ -86,24 +89,23 @@ impl Compiled {
     }
 }
 
-/// Lays a clip out as `[row][column][frame][24]`, with a last frame of zeros. A frame and the next
-/// are then 48 adjacent channels, and the stem's filter over two frames is a flat one over those.
+/// Lays a clip out as `[frame][row][column][24]`.
 fn fold<'a>(clip: &[u8], recipe: &Recipe, folded: &'a mut [u8]) -> View<'a> {
-    let shape = folded_shape(recipe);
-    let column_stride = (shape.frames + 1) * FOLDED;
-    let row_stride = shape.columns * column_stride;
-    for (y, target) in folded.chunks_exact_mut(row_stride).enumerate() {
-        for (t, frame) in clip.chunks_exact(recipe.size * recipe.size * 3).enumerate() {
-            let (upper, lower) = frame[2 * y * recipe.size * 3..][..2 * recipe.size * 3].split_at(recipe.size * 3);
-            let pairs = upper.as_chunks::<6>().0.iter().zip(lower.as_chunks::<6>().0);
-            for (position, (upper, lower)) in target.chunks_exact_mut(column_stride).zip(pairs) {
-                let half = &mut position[t * FOLDED / 2..][..FOLDED / 2];
-                half[..6].copy_from_slice(upper);
-                half[6..].copy_from_slice(lower);
+    let (shape, row_len) = (folded_shape(recipe), recipe.size * 3);
+    let strides = [shape.rows * shape.columns * FOLDED, shape.columns * FOLDED, FOLDED];
+    for (frames, target) in clip.chunks_exact(2 * recipe.size * row_len).zip(folded.chunks_exact_mut(strides[0])) {
+        for (y, target) in target.chunks_exact_mut(strides[1]).enumerate() {
+            let [a, b, c, d] = [0, 1, recipe.size, recipe.size + 1]
+                .map(|row| frames[(2 * y + row) * row_len..][..row_len].as_chunks::<6>().0);
+            for (position, (((a, b), c), d)) in
+                target.as_chunks_mut::<FOLDED>().0.iter_mut().zip(a.iter().zip(b).zip(c).zip(d))
+            {
+                let [w, x, y, z] = position.as_chunks_mut().0 else { unreachable!() };
+                (*w, *x, *y, *z) = (*a, *b, *c, *d);
             }
         }
     }
-    View::of_bytes(folded, shape, [FOLDED, row_stride, column_stride], 2 * FOLDED, 1.0 / 255.0)
+    View::of_bytes(folded, shape, strides, FOLDED, 1.0 / 255.0)
 }
 
 #[derive(Clone, Copy)]
@@ -130,13 +132,14 @@ impl Compiler {
             [Layer::Pool(pool)] => Step::Pool(*pool),
             [Layer::Join(branches)] => self.join(branches, shape),
             _ => {
-                let mut chain = Chain { convs: Vec::new(), gates: Vec::new(), pool: None };
+                let mut chain = Chain::default();
                 for layer in run {
                     match layer {
                         Layer::Conv(conv) => {
                             chain.convs.push(self.conv(conv, shape));
                             chain.gates.extend(conv.gate.clone().map(|gate| (0, gate)));
                         }
+                        Layer::Pool(pool) if chain.convs.is_empty() => chain.smoothing = Some(*pool),
                         Layer::Pool(pool) => chain.pool = Some(*pool),
                         Layer::Join(_) => unreachable!("a join is a run of its own"),
                     }
@@ -147,16 +150,7 @@ impl Compiler {
     }
 
     fn conv(self, conv: &network::Conv, shape: Shape) -> Conv {
-        let mut filter = Filter { weights: &conv.weights, bias: &conv.bias, inputs: conv.inputs, size: conv.size };
-        let frames_as_channels: Vec<f32>;
-        if let [2, rows, columns] = conv.size {
-            let area = rows * columns;
-            let outputs = conv.weights.chunks(conv.inputs * 2 * area);
-            let by_frame = outputs.flat_map(|output| [0, 1].map(|frame| output.chunks(area).skip(frame).step_by(2)));
-            frames_as_channels = by_frame.flatten().flatten().copied().collect();
-            filter =
-                Filter { weights: &frames_as_channels, inputs: 2 * conv.inputs, size: [1, rows, columns], ..filter };
-        }
+        let filter = Filter { weights: &conv.weights, bias: &conv.bias, inputs: conv.inputs, size: conv.size };
         Conv::new(self.isa, self.arithmetic, &filter, shape)
     }
 
@@ -178,7 +172,7 @@ impl Compiler {
         }
         let opening = (!bias.is_empty()).then(|| {
             let merged = network::Conv { inputs: weights.len() / bias.len(), weights, bias, size: [1; 3], gate: None };
-            Chain { convs: vec![self.conv(&merged, shape)], gates, pool: None }
+            Chain { convs: vec![self.conv(&merged, shape)], gates, ..Chain::default() }
         });
         Step::Join {
             opening,
@@ -189,13 +183,14 @@ impl Compiler {
 
 /// How many of these layers, from the first, can run together strip by strip.
 fn fusable(layers: &[Layer]) -> usize {
-    let joins = |pair: &[Layer]| match pair {
+    let joins = |&(index, pair): &(usize, &[Layer])| match pair {
+        [Layer::Pool(pool), Layer::Conv(next)] => index == 0 && pool.stride == [1; 3] && next.size[1] == 1,
         [Layer::Conv(_), Layer::Pool(_)] => true,
         // A gate needs the means of the whole volume.
         [Layer::Conv(first), Layer::Conv(next)] => first.gate.is_none() && next.size[1] == 1,
         _ => false,
     };
-    1 + layers.windows(2).take_while(|pair| joins(pair)).count()
+    1 + layers.windows(2).enumerate().take_while(joins).count()
 }
 
 struct Runner<'a> {
@@ -218,7 +213,7 @@ impl<'a> Runner<'a> {
             Step::Chain(chain) => self.chain(chain, &input.view()),
             Step::Pool(pool) => {
                 let mut output = self.arena.volume(pool.output_shape(input.shape()), input.channels());
-                pool.apply(self.isa, input, 0, &mut output);
+                pool.apply(self.isa, (&input.view(), 0), (&mut output, 0));
                 output
             }
             Step::Join { opening, branches } => {
@@ -236,7 +231,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    fn chain(&mut self, Chain { convs, gates, pool }: &Chain, input: &View) -> Volume<'a> {
+    fn chain(&mut self, Chain { smoothing, convs, gates, pool }: &Chain, input: &View) -> Volume<'a> {
         let shape = input.shape();
         let mut sums: Vec<Vec<f32>> = convs.iter().map(|conv| vec![0.0; conv.channels()]).collect();
         let last = convs.len() - 1;
@@ -244,7 +239,11 @@ impl<'a> Runner<'a> {
         let strip_rows = STRIP_POSITIONS.div_ceil(shape.frames * shape.columns).next_multiple_of(convs[0].tile_rows());
         for top in (0..shape.rows).step_by(strip_rows) {
             let rows = strip_rows.min(shape.rows - top);
-            let mut strip: Option<Volume> = None;
+            let mut strip = smoothing.map(|pool| {
+                let mut strip = self.arena.volume(shape.with_rows(rows), input.channels());
+                pool.apply(self.isa, (input, 0), (&mut strip, top));
+                strip
+            });
             for (index, (conv, sums)) in convs.iter().zip(&mut sums).enumerate() {
                 let view = strip.as_ref().map(Volume::view);
                 let source = view.as_ref().map_or((input, top..top + rows), |view| (view, 0..rows));
@@ -256,7 +255,7 @@ impl<'a> Runner<'a> {
                 }
             }
             if let Some((pool, strip)) = pool.zip(strip) {
-                pool.apply(self.isa, &strip, top, &mut output);
+                pool.apply(self.isa, (&strip.view(), top), (&mut output, 0));
                 self.arena.recycle(strip);
             }
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::simd::{Isa, Kernel, Simd};
-use crate::volume::{BLOCK, Block, Shape, Volume};
+use crate::volume::{BLOCK, Block, Shape, View, Volume};
 
 /// A max-pool over frames, rows and columns. Windows are cut to the volume at its edges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,19 +24,20 @@ impl Pool {
         }
     }
 
-    /// Pools `strip`, the rows of the input from `first_row` on. Give the strips from the top down:
-    /// a window that spans two is finished by the second. Gains must not be negative.
+    /// Either side may be a strip, and comes with the number of its first row in the whole. Give the
+    /// input's strips from the top down: a window that spans two is finished by the second.
+    /// Gains must not be negative.
     ///
     /// # Panics
-    /// If the pool is out of range, or `output` does not fit the input.
-    pub fn apply(&self, isa: Isa, strip: &Volume, first_row: usize, output: &mut Volume) {
-        let (from, to) = (strip.shape(), output.shape());
+    /// If the pool is out of range, `output` does not fit the input, or that holds bytes.
+    pub fn apply(&self, isa: Isa, (input, input_row): (&View, usize), (output, output_row): (&mut Volume, usize)) {
+        let (from, to) = (input.shape, output.shape());
         assert!((0..3).all(|i| self.size[i] <= 3 && self.before[i] < self.size[i]), "{self:?}");
         assert_eq!(self.output_shape(from).with_rows(to.rows), to, "pooling {from:?}");
-        assert_eq!(strip.channels(), output.channels(), "pooling changes no channels");
-        output.gains_mut().copy_from_slice(&strip.view().gains);
-        // SAFETY: the kernel cuts every window to the strip, and writes within the shape checked.
-        unsafe { isa.run(Pooling { pool: self, strip, first_row, output }) }
+        assert!(!input.holds_bytes && input.strides == from.strides(), "only a volume can be pooled");
+        output.gains_mut().copy_from_slice(&input.gains);
+        // SAFETY: the kernel cuts every window to the input, and writes within the shape checked.
+        unsafe { isa.run(Pooling { pool: *self, input, input_row, output, output_row }) }
     }
 
     /// The part of window `index` that lies in `within`.
@@ -47,43 +48,49 @@ impl Pool {
     }
 }
 
-struct Pooling<'a, 'b, 'c> {
-    pool: &'a Pool,
-    strip: &'a Volume<'b>,
-    first_row: usize,
-    output: &'a mut Volume<'c>,
+struct Pooling<'a, 'b> {
+    pool: Pool,
+    input: &'a View<'a>,
+    input_row: usize,
+    output: &'a mut Volume<'b>,
+    output_row: usize,
 }
 
-impl Kernel for Pooling<'_, '_, '_> {
+/// A block in a cache line of its own.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Line(Block);
+
+impl Kernel for Pooling<'_, '_> {
+    /// Takes frames, rows and columns in turn.
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
-        let Self { pool, strip, first_row, output } = self;
-        let (from, to) = (strip.shape(), output.shape());
-        let frame_len = from.rows * from.columns;
-        let mut merged_frames = vec![[0.0; BLOCK]; frame_len];
-        let mut merged_rows = vec![[0.0; BLOCK]; from.columns];
+        let Self { pool, input, input_row, output, output_row } = self;
+        let (from, to) = (input.shape, output.shape());
+        let windows = (0..to.rows).map(|y| (y, pool.window(1, output_row + y, input_row..input_row + from.rows)));
+        let windows: Vec<_> = windows.filter(|(_, rows)| !rows.is_empty()).collect();
+        let (Some((_, first)), Some((_, last))) = (windows.first(), windows.last()) else { return };
+        let (top, used) = (first.start, (last.end - first.start) * from.columns);
         let columns: Vec<_> = (0..to.columns).map(|x| spread(pool.window(2, x, 0..from.columns))).collect();
-        for (source, target) in strip.planes.iter().zip(&mut output.planes) {
+        let (mut merged_frames, mut merged_rows) = (vec![Line::default(); used], vec![Line::default(); from.columns]);
+        let frame_len = from.rows * from.columns;
+        for (source, target) in input.planes.iter().zip(&mut output.planes) {
+            let source = source.cast::<Block>().wrapping_add((top - input_row) * from.columns);
             for t in 0..to.frames {
                 let frames = pool.window(0, t, 0..from.frames);
-                // SAFETY: the caller has the instruction set.
-                let frame = unsafe { merge::<S>(source, frames, &mut merged_frames) };
-                for y in 0..to.rows {
-                    let rows = pool.window(1, y, first_row..first_row + from.rows);
-                    if rows.is_empty() {
-                        continue;
-                    }
-                    let begun_above = pool.window(1, y, 0..rows.end).start < first_row;
-                    let rows = rows.start - first_row..rows.end - first_row;
-                    let target = &mut target[(t * to.rows + y) * to.columns..][..to.columns];
-                    // SAFETY: as above, and `columns` holds only columns of the strip.
-                    unsafe {
-                        let row = merge::<S>(frame, rows, &mut merged_rows).as_ptr();
-                        for (target, &[a, b, c]) in target.iter_mut().zip(&columns) {
-                            let earlier = *target;
-                            largest::<S>([&*row.add(a), &*row.add(b), &*row.add(c)], target);
+                // SAFETY: the caller has the instruction set, and each window was cut to the input.
+                unsafe {
+                    let frame = merge::<S>(source, frame_len, frames, &mut merged_frames);
+                    for (y, rows) in &windows {
+                        let begun_above = pool.window(1, output_row + y, 0..rows.end).start < input_row;
+                        let row = merge::<S>(frame, from.columns, rows.start - top..rows.end - top, &mut merged_rows);
+                        let targets = &mut target[(t * to.rows + y) * to.columns..][..to.columns];
+                        for (target, &[a, b, c]) in targets.iter_mut().zip(&columns) {
+                            let target: *mut Block = target;
                             if begun_above {
-                                largest::<S>([&earlier, &earlier, &{ *target }], target);
+                                largest::<S, 4>([row.add(a), row.add(b), row.add(c), target], target);
+                            } else {
+                                largest::<S, 3>([row.add(a), row.add(b), row.add(c)], target);
                             }
                         }
                     }
@@ -99,27 +106,36 @@ fn spread(window: Range<usize>) -> [usize; 3] {
     [window.start, (window.start + window.end) / 2, window.end - 1]
 }
 
-/// The element-wise maximum of the slices `which` of `source`, each as long as `buffer`.
+/// The element-wise maximum of the slices `which`, that lie `stride` blocks apart and are as long as
+/// `buffer`.
 #[inline(always)]
-unsafe fn merge<'a, S: Simd>(source: &'a [Block], which: Range<usize>, buffer: &'a mut [Block]) -> &'a [Block] {
-    let len = buffer.len();
-    let [a, b, c] = spread(which.clone()).map(|index| &source[index * len..][..len]);
+unsafe fn merge<S: Simd>(
+    source: *const Block,
+    stride: usize,
+    which: Range<usize>,
+    buffer: &mut [Line],
+) -> *const Block {
+    let [a, b, c] = spread(which.clone()).map(|index| source.wrapping_add(index * stride));
     if which.len() == 1 {
         return a;
     }
-    for i in 0..len {
-        unsafe { largest::<S>([&a[i], &b[i], &c[i]], &mut buffer[i]) };
+    for (i, Line(target)) in buffer.iter_mut().enumerate() {
+        unsafe {
+            largest::<S, 3>([a.add(i), b.add(i), c.add(i)], target);
+        }
     }
-    buffer
+    buffer.as_ptr().cast()
 }
 
 #[inline(always)]
-unsafe fn largest<S: Simd>([a, b, c]: [&Block; 3], target: &mut Block) {
-    for part in 0..BLOCK / S::LANES {
-        let at = part * S::LANES;
+unsafe fn largest<S: Simd, const N: usize>(blocks: [*const Block; N], target: *mut Block) {
+    for lane in (0..BLOCK).step_by(S::LANES) {
         unsafe {
-            let first = S::max(S::load(a.as_ptr().add(at)), S::load(b.as_ptr().add(at)));
-            S::store(target.as_mut_ptr().add(at), S::max(first, S::load(c.as_ptr().add(at))));
+            let mut value = S::load(blocks[0].cast::<f32>().add(lane));
+            for i in 1..N {
+                value = S::max(value, S::load(blocks[i].cast::<f32>().add(lane)));
+            }
+            S::store(target.cast::<f32>().add(lane), value);
         }
     }
 }

@@ -124,22 +124,25 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    /// Takes the `channels` bytes at each position, times `gain`. Positions may overlap.
+    /// Takes the `channels` bytes at each position, times `gain`. Those that follow, up to a whole
+    /// plane, are read and count for nothing.
     ///
     /// # Panics
-    /// If `channels` is no multiple of [`BLOCK`], or the last position lies outside `bytes`.
+    /// If the last position's planes lie outside `bytes`.
     pub fn of_bytes(bytes: &'a [u8], shape: Shape, strides: [usize; 3], channels: usize, gain: f32) -> Self {
-        assert!(channels.is_multiple_of(BLOCK) && shape.len() > 0, "{channels} channels of {shape:?}");
+        assert!(shape.len() > 0, "{shape:?} is empty");
+        let mut gains = vec![gain; channels];
+        gains.resize(channels.next_multiple_of(BLOCK), 0.0);
         let extents = [shape.frames, shape.rows, shape.columns];
         let last = (0..3).map(|axis| (extents[axis] - 1).saturating_mul(strides[axis]));
-        let end = last.fold(channels, usize::saturating_add);
+        let end = last.fold(gains.len(), usize::saturating_add);
         assert!(end <= bytes.len(), "{shape:?} needs {end} bytes, not {}", bytes.len());
         Self {
             shape,
             strides,
             planes: (0..channels).step_by(BLOCK).map(|c| bytes[c..].as_ptr()).collect(),
             holds_bytes: true,
-            gains: vec![gain; channels],
+            gains,
             borrowed: PhantomData,
         }
     }
@@ -163,6 +166,11 @@ impl<'a> View<'a> {
             gains: vec![1.0; channels],
             borrowed: PhantomData,
         }
+    }
+
+    /// The channel count, rounded up to whole planes.
+    pub fn channels(&self) -> usize {
+        self.gains.len()
     }
 
     pub fn shape(&self) -> Shape {

@@ -6,7 +6,7 @@ use reelpack_kernels::{
     Arena, Arithmetic, Conv, Filter, Isa, Memory, Pool, Resizer, Scratch, Shape, Values, View, Volume, dot_rows,
 };
 
-const SIZES: [[usize; 3]; 4] = [[1, 1, 1], [3, 1, 1], [1, 3, 3], [1, 4, 4]];
+const SIZES: [[usize; 3]; 4] = [[1, 1, 1], [3, 1, 1], [1, 3, 3], [2, 4, 4]];
 
 /// `[channel][frame][row][column]`.
 struct Plain {
@@ -162,7 +162,7 @@ fn convolution_takes_and_gives_channels_last_without_a_relu() {
 fn convolution_reads_bytes_in_place() {
     for seed in 0..8 {
         let rng = &mut Rng::with_seed(seed);
-        let (size, shape, inputs) = (SIZES[seed as usize % 4], random_shape(rng), 16 * rng.usize(1..=3));
+        let (size, shape, inputs) = (SIZES[seed as usize % 4], random_shape(rng), rng.usize(1..=48));
         let strides = [24, 400 * shape.columns, 400];
         let bytes: Vec<u8> = (0..strides[1] * shape.rows).map(|_| rng.u8(..)).collect();
         let value = |channel: usize, [t, y, x]: [usize; 3]| {
@@ -193,29 +193,32 @@ fn the_largest_possible_integer_sums_do_not_overflow() {
 }
 
 #[test]
-fn pooling_matches_in_strips_of_any_height() {
+fn pooling_matches_from_and_into_strips_of_any_height() {
     for seed in 0..200 {
         let rng = &mut Rng::with_seed(seed);
         let size = [(); 3].map(|()| rng.usize(1..=3));
         let pool = Pool { size, stride: [(); 3].map(|()| rng.usize(1..=2)), before: size.map(|len| rng.usize(..len)) };
         let (shape, channels) = (random_shape(rng), rng.usize(1..=40));
         let plain = Plain::new(shape, channels, |_| rng.f32());
+        let to = pool.output_shape(shape);
         for isa in Isa::available() {
             let mut memory = Memory::new(16 << 20);
             let mut arena = memory.arena();
-            let mut output = arena.volume(pool.output_shape(shape), channels);
+            let first = if seed % 2 == 0 { 0 } else { rng.usize(..to.rows) };
+            let rows = if seed % 2 == 0 { to.rows } else { rng.usize(1..=to.rows - first) };
+            let mut output = arena.volume(to.with_rows(rows), channels);
             output.channel_mut(0).for_each(|value| *value = 9.0);
             let height = rng.usize(1..=shape.rows);
             for top in (0..shape.rows).step_by(height) {
                 let part = shape.with_rows(height.min(shape.rows - top));
                 let rows = |c| positions(extents(part)).map(|at| plain.at(c, at, [0, top, 0], [0; 3])).collect();
                 let strip = Plain { shape: part, channels: (0..channels).map(rows).collect() }.volume(&mut arena);
-                pool.apply(isa, &strip, top, &mut output);
+                pool.apply(isa, (&strip.view(), top), (&mut output, first));
                 arena.recycle(strip);
             }
             for channel in 0..channels {
-                let largest = |at: [usize; 3]| {
-                    let corner = std::array::from_fn(|axis| at[axis] * pool.stride[axis]);
+                let largest = |[t, y, x]: [usize; 3]| {
+                    let corner = std::array::from_fn(|axis| [t, first + y, x][axis] * pool.stride[axis]);
                     positions(size).map(|tap| plain.at(channel, corner, tap, pool.before)).fold(0.0, f32::max)
                 };
                 let expected = positions(extents(output.shape())).map(largest);

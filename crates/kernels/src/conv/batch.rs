@@ -1,11 +1,13 @@
-//! Takes the tiles of one call through the three steps, a batch at a time.
+//! Takes the tiles of one call through the steps, a batch at a time.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
-use super::buffers::{Operands, Rows, TILE_GROUP};
-use super::input::{Evaluate, Quantize};
-use super::multiply::{Multiply, Product};
-use super::output::Interpolate;
+use super::input::{Evaluate, Staged};
+use super::multiply::{Multiply, TILE_GROUP};
+use super::operands::{Fill, Operands, ROW_SET};
+use super::output::{Finish, Interpolate};
+use super::prefetch::{Footprint, Upcoming};
 use super::tiling::{Specialized, Tile};
 use super::winograd::Transform;
 use super::{Arithmetic, Conv, Scratch};
@@ -27,196 +29,181 @@ pub struct Job<'a, 'b> {
 }
 
 impl Specialized for Job<'_, '_> {
-    fn run<Outer: Transform, Inner: Transform>(self) {
-        let Self { conv, input, output, sums, scratch: Scratch { tiles, words, .. } } = self;
-        let mut batch = Batch::<Outer, Inner>::new(conv, input, tiles.len(), words);
-        let line_stride = output.shape().strides()[conv.tiling.outer_axis()];
+    fn run<Outer: Transform, Middle: Transform, Inner: Transform>(self) {
+        let Self { conv, input, output, sums, scratch: Scratch { tiles, words, staged, .. } } = self;
+        let mut batch = Batch::<Outer, Middle, Inner>::new(conv, input, tiles.len(), words, staged);
+        let strides = conv.tiling.arrange(output.shape().strides());
         let (panel_planes, planes) = (conv.isa.panel_planes(), conv.bias.len());
         let inputs_per_panel = input.planes.len().div_ceil(planes.div_ceil(panel_planes));
-        let (mut targets, mut sources, mut upcoming) = (Vec::new(), Vec::new(), Vec::new());
+        let output_planes: Vec<*const u8> = output.planes.iter().map(|plane| plane.as_ptr().cast()).collect();
+        let mut written = Footprint::new([Outer::OUTPUTS, Middle::OUTPUTS, Inner::OUTPUTS], strides);
+        // Bytes are few enough to need no fetching, and a tile's last columns are the next one's first.
+        let size = if input.holds_bytes { [0; 3] } else { [Outer::POINTS, Middle::POINTS, Inner::OUTPUTS] };
+        let (mut read, mut addresses) = (Footprint::new(size, conv.tiling.arrange(input.strides)), Vec::new());
         let mut batches = tiles.chunks(batch.len).peekable();
         while let Some(tiles) = batches.next() {
             batch.load(tiles);
-            // Multiplying leaves the memory idle, so it fetches where its results go, and the next inputs.
-            targets.clear();
-            sources.clear();
-            for tile in tiles {
-                for line in 0..usize::from(tile.outputs[0]) {
-                    let start = tile.target as usize + line * line_stride;
-                    targets.extend((0..Inner::OUTPUTS).map(|column| start + column * BLOCK));
-                }
-            }
-            for tile in batches.peek().copied().into_iter().flatten().filter(|_| !input.holds_bytes) {
-                for &line in &tile.lines[..Outer::POINTS] {
-                    sources.extend((0..Inner::OUTPUTS).map(|column| line as usize + column * input.strides[2]));
-                }
-            }
+            written.place(tiles.iter().map(|tile| tile.target));
+            read.place(batches.peek().copied().unwrap_or_default().iter().map(|tile| tile.source));
+            let turns = tiles.len().div_ceil(TILE_GROUP) * conv.tiling.points() * batch.operands.words / 4;
             let mut input_planes = input.planes.chunks(inputs_per_panel);
             for first in (0..planes).step_by(panel_planes) {
                 let panel = first..planes.min(first + panel_planes);
-                upcoming.clear();
-                for plane in &output.planes[panel.clone()] {
-                    upcoming.extend(targets.iter().map(|&at| plane.as_ptr().cast::<f32>().wrapping_add(at)));
-                }
-                for plane in input_planes.next().unwrap_or_default() {
-                    upcoming.extend(sources.iter().map(|&at| plane.cast::<f32>().wrapping_add(at)));
-                }
-                let products = batch.multiply(tiles.len(), first, panel.len(), &upcoming);
-                for plane in panel {
-                    let interpolate = Interpolate {
-                        products: products.start.wrapping_add((plane - first) * BLOCK),
-                        width: products.point_stride,
+                addresses.clear();
+                read.list(input_planes.next().unwrap_or_default(), &mut addresses);
+                written.list(&output_planes[panel.clone()], &mut addresses);
+                let mut upcoming = Upcoming::new(&addresses, turns);
+                let (products, len) = batch.multiply(tiles.len(), panel.clone(), &mut upcoming);
+                for plane in panel.clone() {
+                    let finish = Finish {
+                        from: products.wrapping_add((plane - first) * BLOCK),
+                        width: panel.len() * BLOCK,
+                        len,
                         tiles,
                         bias: &conv.bias[plane],
                         floor: conv.floor,
                         plane: output.planes[plane],
-                        line_stride,
+                        strides,
                         sums: &mut sums[plane],
                         axes: batch.axes,
                     };
                     // SAFETY: the products are those of these tiles, which were cut for this output.
-                    unsafe { conv.isa.run(interpolate) }
+                    unsafe { conv.isa.run(finish) }
                 }
             }
         }
     }
 }
 
+/// An odd number of cache lines keeps what lies that far apart out of each other's cache sets.
+fn odd_lines(words: usize) -> usize {
+    (words.div_ceil(BLOCK) | 1) * BLOCK
+}
+
 /// The buffers of a batch, carved from the scratch memory.
-struct Batch<'a, Outer, Inner> {
+struct Batch<'a, Outer, Middle, Inner> {
     conv: &'a Conv,
     input: &'a View<'a>,
     gains: Vec<f32>,
     /// The most tiles; a multiple of [`TILE_GROUP`].
     len: usize,
+    staged: Staged,
+    staged_len: usize,
+    scales: Vec<[f32; ROW_SET]>,
     operands: Operands,
-    steps: Rows,
-    products: *mut f32,
-    /// Where the rows of each tile are first written as floats, with the strides of planes and points.
-    /// For integers, that is a few tiles at a time.
-    evaluated: (Vec<*mut f32>, usize, usize),
-    scales: &'a mut [f32],
-    axes: PhantomData<(Outer, Inner)>,
+    /// Products that wait to be interpolated along the outer, middle and inner axis.
+    products: [*mut f32; 3],
+    axes: PhantomData<(Outer, Middle, Inner)>,
 }
 
-impl<'a, Outer: Transform, Inner: Transform> Batch<'a, Outer, Inner> {
-    const POINTS: usize = Outer::POINTS * Inner::POINTS;
+impl<'a, Outer: Transform, Middle: Transform, Inner: Transform> Batch<'a, Outer, Middle, Inner> {
+    const POINTS: usize = Outer::POINTS * Middle::POINTS * Inner::POINTS;
+    /// How many products of a tile and channel wait for each axis.
+    const WAITING: [usize; 3] =
+        [Outer::POINTS * Middle::OUTPUTS * Inner::OUTPUTS, Middle::POINTS * Inner::OUTPUTS, Inner::POINTS];
 
-    fn new(conv: &'a Conv, input: &'a View, tiles: usize, memory: &'a mut Memory) -> Self {
+    fn new(conv: &'a Conv, input: &'a View, tiles: usize, memory: &'a mut Memory, floats: &'a mut Memory) -> Self {
         let gains: Vec<f32> = input.gains.iter().zip(&conv.weights.input_scales).map(|(a, b)| a * b).collect();
-        let (points, planes, panel) = (Self::POINTS, input.planes.len(), conv.isa.panel_planes() * BLOCK);
-        let words = if conv.arithmetic == Arithmetic::I16 { BLOCK / 2 } else { BLOCK };
+        let (points, channels, panel) = (Self::POINTS, conv.weights.channels, conv.isa.panel_planes() * BLOCK);
+        let words = if conv.arithmetic == Arithmetic::I16 { channels / 2 } else { channels };
         // Few enough tiles to stay in the cache, and enough to pay for reading the weights.
-        let fitting = (BATCH_WORDS / (points * (planes * words + panel))).clamp(4 * TILE_GROUP, 16 * TILE_GROUP);
+        let fitting =
+            (BATCH_WORDS / (points * words + Self::WAITING[0] * panel)).clamp(4 * TILE_GROUP, 16 * TILE_GROUP);
         let len = tiles.div_ceil(tiles.div_ceil(fitting)).next_multiple_of(TILE_GROUP);
-        let staged_len = (STAGED_WORDS / (points * gains.len())).max(1);
-        // An odd number of cache lines spreads a tile's points over the cache's sets.
-        let point_stride = ((len * planes * words).div_ceil(BLOCK) | 1) * BLOCK;
 
-        let sizes = [point_stride, len, len * panel, staged_len * gains.len(), staged_len];
-        let sizes = sizes.map(|size| (points * size).next_multiple_of(BLOCK));
+        let staged_len = (STAGED_WORDS / (points * gains.len())).max(1);
+        let scales = vec![[0.0; ROW_SET]; (staged_len * points).div_ceil(ROW_SET)];
+        let plane_stride = odd_lines(scales.len() * ROW_SET * BLOCK);
+        let staged =
+            Staged { start: floats.reserve(input.planes.len() * plane_stride).as_mut_ptr(), plane_stride, channels };
+
+        let point_stride = odd_lines(len * words + BLOCK);
+        let [outer, middle, inner] = Self::WAITING.map(|count| count * odd_lines(len * panel));
+        let sizes = [points * point_stride, odd_lines(points * len + ROW_SET), outer, middle, inner];
         let mut rest = memory.reserve::<f32>(sizes.iter().sum());
-        let [operands, steps, products, staged, scales] =
-            sizes.map(|size| rest.split_off_mut(..size).expect("reserved"));
-        let operands = Operands { start: operands.as_mut_ptr(), point_stride, planes, words };
-        let staged = staged.as_mut_ptr();
-        let evaluated = match conv.arithmetic {
-            Arithmetic::F32 => {
-                ((0..len).map(|tile| operands.tile(tile)).collect(), operands.plane_stride(), point_stride)
-            }
-            Arithmetic::I16 => (
-                (0..staged_len).map(|tile| staged.wrapping_add(tile * points * gains.len())).collect(),
-                BLOCK,
-                gains.len(),
-            ),
-        };
-        let steps = Rows { start: steps.as_mut_ptr(), tile_stride: 1, point_stride: len };
-        Self {
-            conv,
-            input,
-            gains,
-            len,
-            operands,
-            steps,
-            products: products.as_mut_ptr(),
-            evaluated,
-            scales,
-            axes: PhantomData,
-        }
+        let [start, steps, products @ ..] =
+            sizes.map(|size| rest.split_off_mut(..size).expect("reserved").as_mut_ptr());
+        let operands = Operands { start, words, point_stride, steps, points };
+        Self { conv, input, gains, len, staged, staged_len, scales, operands, products, axes: PhantomData }
     }
 
     /// Fills the operands from these tiles of the input.
     fn load(&mut self, all_tiles: &[Tile]) {
         assert!(all_tiles.len() <= self.len);
-        let Self {
-            conv,
-            input,
-            operands,
-            steps,
-            axes,
-            evaluated: (ref targets, plane_stride, point_stride),
-            ref gains,
-            ..
-        } = *self;
+        let Self { conv, input, ref gains, staged, staged_len, ref mut scales, operands, axes, .. } = *self;
+        let strides = conv.tiling.arrange(input.strides);
         // SAFETY: the tiles were cut for the input, and the buffers have room for whole groups of them.
         unsafe {
-            for (first, tiles) in (0..).step_by(targets.len()).zip(all_tiles.chunks(targets.len())) {
-                match input.holds_bytes {
-                    true => conv.isa.run(Evaluate::<_, _, true> {
-                        input,
-                        gains,
-                        tiles,
-                        targets,
-                        plane_stride,
-                        point_stride,
-                        axes,
-                    }),
-                    false => conv.isa.run(Evaluate::<_, _, false> {
-                        input,
-                        gains,
-                        tiles,
-                        targets,
-                        plane_stride,
-                        point_stride,
-                        axes,
-                    }),
-                }
-                if conv.arithmetic == Arithmetic::I16 {
-                    let tiles = first..first + tiles.len();
-                    conv.isa.run(Quantize {
-                        floats: targets[0],
-                        tiles,
-                        points: Self::POINTS,
-                        scales: self.scales,
-                        operands,
-                        steps,
-                    });
+            for (first, tiles) in (0..).step_by(staged_len).zip(all_tiles.chunks(staged_len)) {
+                conv.isa.run(Evaluate { input, strides, gains, tiles, staged, axes });
+                let tiles = first..first + tiles.len();
+                match conv.arithmetic {
+                    Arithmetic::F32 => conv.isa.run(Fill::<false> { staged, tiles, scales, operands }),
+                    Arithmetic::I16 => conv.isa.run(Fill::<true> { staged, tiles, scales, operands }),
                 }
             }
             // Spare rows of the last group are multiplied too, and stale bits can be slow floats.
             for tile in all_tiles.len()..all_tiles.len().next_multiple_of(TILE_GROUP) {
-                for point in 0..Self::POINTS {
-                    let row = operands.tile(tile).add(point * operands.point_stride);
-                    (0..operands.planes)
-                        .for_each(|plane| row.add(plane * operands.plane_stride()).write_bytes(0, operands.words));
-                    steps.row(tile, point).write(0.0);
-                }
+                (0..Self::POINTS).for_each(|point| operands.row(tile, point).write_bytes(0, operands.words));
+                operands.steps.add(tile * Self::POINTS).write_bytes(0, Self::POINTS);
             }
         }
     }
 
-    /// The products of the loaded tiles with the panel of `planes` output planes from `first` on.
-    fn multiply(&mut self, tiles: usize, first: usize, planes: usize, upcoming: &[*const f32]) -> Rows {
-        let Self { conv, operands, steps, .. } = *self;
-        let (points, groups, weights) = (Self::POINTS, tiles.div_ceil(TILE_GROUP), conv.weights.panel(first));
-        let products =
-            Rows { start: self.products, tile_stride: points * planes * BLOCK, point_stride: planes * BLOCK };
-        let integers = conv.arithmetic == Arithmetic::I16;
-        let multiply = Multiply { operands, steps, groups, points, weights, planes, products, upcoming };
-        // SAFETY: `load` filled whole groups, and the weights were packed in panels of this width.
+    /// Takes the loaded tiles through a panel of output planes, and interpolates along all but the
+    /// outer axis. Returns where the results are, and how many values lie between a tile's.
+    fn multiply(&mut self, tiles: usize, panel: Range<usize>, upcoming: &mut Upcoming) -> (*const f32, usize) {
+        let Self { conv, operands, products: [for_outer, for_middle, for_inner], .. } = *self;
+        let (groups, planes, weights) = (tiles.div_ceil(TILE_GROUP), panel.len(), conv.weights.panel(panel.start));
+        let point_stride = groups * TILE_GROUP * planes * BLOCK;
+        // SAFETY: `load` filled whole groups, the weights were packed in panels of this width, and
+        // the buffers have room for what waits.
         unsafe {
-            if integers { conv.isa.run(Product::<true>(multiply)) } else { conv.isa.run(Product::<false>(multiply)) }
+            let mut multiply = |points, products| match conv.arithmetic {
+                Arithmetic::F32 => conv.isa.run(Multiply::<false> {
+                    operands,
+                    groups,
+                    points,
+                    weights,
+                    planes,
+                    products,
+                    point_stride,
+                    upcoming,
+                }),
+                Arithmetic::I16 => conv.isa.run(Multiply::<true> {
+                    operands,
+                    groups,
+                    points,
+                    weights,
+                    planes,
+                    products,
+                    point_stride,
+                    upcoming,
+                }),
+            };
+            if Self::POINTS == Outer::POINTS {
+                multiply(0..Self::POINTS, for_outer);
+                return (for_outer, point_stride);
+            }
+            let line_len = Inner::OUTPUTS * point_stride;
+            for outer in 0..Outer::POINTS {
+                let sheet = for_outer.add(outer * Middle::OUTPUTS * line_len);
+                for middle in 0..Middle::POINTS {
+                    let first = (outer * Middle::POINTS + middle) * Inner::POINTS;
+                    multiply(first..first + Inner::POINTS, for_inner);
+                    let to = if Middle::POINTS > 1 { for_middle.add(middle * line_len) } else { sheet };
+                    conv.isa.run(Interpolate::<Inner> { from: for_inner, to, len: point_stride, axis: PhantomData });
+                }
+                if Middle::POINTS > 1 {
+                    conv.isa.run(Interpolate::<Middle> {
+                        from: for_middle,
+                        to: sheet,
+                        len: line_len,
+                        axis: PhantomData,
+                    });
+                }
+            }
         }
-        products
+        (for_outer, point_stride)
     }
 }

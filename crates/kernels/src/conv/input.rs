@@ -1,81 +1,101 @@
-//! The first step of a convolution: from activations to one row of channels for each tile and point.
+//! The first step of a convolution: from activations to their values at each point of each tile.
 
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
-use std::ops::Range;
 
-use super::buffers::{Operands, Rows, TILE_GROUP};
 use super::tiling::Tile;
 use super::winograd::{MAX_POINTS, Transform};
 use crate::simd::{Kernel, Simd};
-use crate::volume::{BLOCK, View};
+use crate::volume::{BLOCK, Block, View};
 
-/// The L2 norm that a row of `i16` activations is scaled to. Rounding adds at most half the root
-/// of the channel count, which leaves it under 2^15 for [`super::MAX_INPUTS`] channels.
-const ROW_NORM: f32 = 32_700.0;
+/// Zeros, as floats and as bytes.
+static PADDING: Block = [0.0; BLOCK];
 
 /// Scales each channel by its gain and evaluates each tile at its points.
 ///
-/// The tiles must have been cut for `input`, and `targets` must have room for them.
-pub struct Evaluate<'a, Outer, Inner, const BYTES: bool> {
+/// The tiles must have been cut for `input`, and `staged` must have room for them.
+pub struct Evaluate<'a, Axes> {
     pub input: &'a View<'a>,
+    /// The input's strides along the tile's axes.
+    pub strides: [usize; 3],
     pub gains: &'a [f32],
     pub tiles: &'a [Tile],
-    /// Each tile's first plane at the first point, and the strides from there to the others.
-    pub targets: &'a [*mut f32],
-    pub plane_stride: usize,
-    pub point_stride: usize,
-    pub axes: PhantomData<(Outer, Inner)>,
+    pub staged: Staged,
+    pub axes: PhantomData<Axes>,
 }
 
-impl<Outer: Transform, Inner: Transform, const BYTES: bool> Kernel for Evaluate<'_, Outer, Inner, BYTES> {
+/// The values of a few tiles, as `[plane][tile][point][channel]`.
+#[derive(Clone, Copy)]
+pub struct Staged {
+    pub start: *mut f32,
+    pub plane_stride: usize,
+    /// Those past this many hold stale floats.
+    pub channels: usize,
+}
+
+impl<Outer: Transform, Middle: Transform, Inner: Transform> Kernel for Evaluate<'_, (Outer, Middle, Inner)> {
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
-        let Self { input, gains, tiles, targets, plane_stride, point_stride, .. } = self;
-        let column_stride = input.strides[2];
+        unsafe { if self.input.holds_bytes { self.planes::<S, true>() } else { self.planes::<S, false>() } }
+    }
+}
+
+impl<Outer: Transform, Middle: Transform, Inner: Transform> Evaluate<'_, (Outer, Middle, Inner)> {
+    /// Staged values between neighbouring points along each axis.
+    const STRIDES: [usize; 3] = [Middle::POINTS * Inner::POINTS * BLOCK, Inner::POINTS * BLOCK, BLOCK];
+
+    #[inline(always)]
+    unsafe fn planes<S: Simd, const BYTES: bool>(self) {
+        let Self { input, gains, tiles, staged, .. } = self;
         unsafe {
-            let zero = S::splat(0.0);
-            let mut half_done = [[zero; MAX_POINTS]; MAX_POINTS];
             for (index, &plane) in input.planes.iter().enumerate() {
-                for (tile, target) in tiles.iter().zip(targets) {
-                    let [first, end] = tile.columns_inside.map(usize::from);
-                    for part in 0..BLOCK / S::LANES {
-                        let channel = index * BLOCK + part * S::LANES;
-                        let gain = S::load(gains.as_ptr().add(channel));
-                        // A gain of zero turns a repeated edge into padding without a branch.
-                        let mut line_gains = [gain; MAX_POINTS];
-                        for line in 0..Outer::POINTS {
-                            if Outer::POINTS > 1 {
-                                let inside = [0.0, 1.0][usize::from(tile.lines_inside >> line & 1)];
-                                line_gains[line] = S::mul(gain, S::splat(inside));
-                            }
+                let mut target = staged.start.add(index * staged.plane_stride);
+                for tile in tiles {
+                    for lane in (0..BLOCK).step_by(S::LANES) {
+                        let (channel, target) = (index * BLOCK + lane, target.add(lane));
+                        if lane == 0 || channel < staged.channels {
+                            self.gather::<S, BYTES>(plane, tile, lane, S::load(gains.as_ptr().add(channel)), target);
+                            in_place::<S, Middle>(target, Outer::POINTS, Inner::POINTS);
+                            in_place::<S, Inner>(target, Outer::POINTS * Middle::POINTS, 1);
                         }
-                        for column in 0..Inner::POINTS {
-                            let mut values = [zero; MAX_POINTS];
-                            if Inner::POINTS == 1 || (first <= column && column < end) {
-                                let offset = if Inner::POINTS == 1 { 0 } else { (column - first) * column_stride };
-                                for line in 0..Outer::POINTS {
-                                    let at = tile.lines[line] as usize + offset + part * S::LANES;
-                                    let value = if BYTES {
-                                        S::load_bytes(plane.add(at))
-                                    } else {
-                                        S::load(plane.cast::<f32>().add(at))
-                                    };
-                                    values[line] = S::mul(value, line_gains[line]);
-                                }
-                                values = Outer::evaluate::<S>(&values);
-                            }
-                            for line in 0..Outer::POINTS {
-                                half_done[line][column] = values[line];
-                            }
+                    }
+                    target = target.add(Outer::POINTS * Self::STRIDES[0]);
+                }
+            }
+        }
+    }
+
+    /// Reads one vector of a tile's channels, and evaluates it along the outer axis.
+    #[inline(always)]
+    unsafe fn gather<S: Simd, const BYTES: bool>(
+        &self,
+        plane: *const u8,
+        tile: &Tile,
+        lane: usize,
+        gain: S::V,
+        target: *mut f32,
+    ) {
+        let size = if BYTES { 1 } else { size_of::<f32>() };
+        let [outer_stride, middle_stride, inner_stride] = self.strides.map(|stride| stride * size);
+        let corner = plane.wrapping_add(tile.source.wrapping_add(lane).wrapping_mul(size));
+        let is_inside = |points: usize, axis: usize, at: usize| points == 1 || tile.inside[axis] >> at & 1 == 1;
+        for middle in 0..Middle::POINTS {
+            for inner in 0..Inner::POINTS {
+                let first = corner.wrapping_add(middle * middle_stride + inner * inner_stride);
+                unsafe {
+                    let mut values = [S::splat(0.0); MAX_POINTS];
+                    if is_inside(Middle::POINTS, 1, middle) && is_inside(Inner::POINTS, 2, inner) {
+                        for outer in 0..Outer::POINTS {
+                            let (real, padding) = (first.wrapping_add(outer * outer_stride), PADDING.as_ptr().cast());
+                            let from = select_unpredictable(is_inside(Outer::POINTS, 0, outer), real, padding);
+                            values[outer] =
+                                S::mul(if BYTES { S::load_bytes(from) } else { S::load(from.cast()) }, gain);
                         }
-                        let mut target = target.add(index * plane_stride + part * S::LANES);
-                        for line in 0..Outer::POINTS {
-                            let values = Inner::evaluate::<S>(&half_done[line]);
-                            for column in 0..Inner::POINTS {
-                                S::store(target, values[column]);
-                                target = target.wrapping_add(point_stride);
-                            }
-                        }
+                        values = Outer::evaluate::<S>(&values);
+                    }
+                    let target = target.add(middle * Self::STRIDES[1] + inner * Self::STRIDES[2]);
+                    for outer in 0..Outer::POINTS {
+                        S::store(target.add(outer * Self::STRIDES[0]), values[outer]);
                     }
                 }
             }
@@ -83,53 +103,20 @@ impl<Outer: Transform, Inner: Transform, const BYTES: bool> Kernel for Evaluate<
     }
 }
 
-/// Rounds rows of floats to `i16`, each with a scale of its own, so that none exceeds [`ROW_NORM`].
-///
-/// `floats` holds the rows of `tiles` as `[tile][point][channel]`. The factor that undoes
-/// the scaling goes into `steps`, which are rows of one word.
-pub struct Quantize<'a> {
-    pub floats: *const f32,
-    pub tiles: Range<usize>,
-    pub points: usize,
-    /// Room for a value for each row.
-    pub scales: &'a mut [f32],
-    pub operands: Operands,
-    pub steps: Rows,
-}
-
-impl Kernel for Quantize<'_> {
-    #[inline(always)]
-    unsafe fn run<S: Simd>(self) {
-        let Self { floats, tiles, points, scales, operands, steps } = self;
-        let (scales, planes) = (&mut scales[..tiles.len() * points], operands.planes);
-        unsafe {
-            let mut from = floats;
-            for scale in scales.iter_mut() {
-                let mut squares = [S::splat(0.0); 2];
-                for _ in 0..planes {
-                    for part in 0..BLOCK / S::LANES {
-                        let value = S::load(from);
-                        squares[part] = S::fma(value, value, squares[part]);
-                        from = from.add(S::LANES);
-                    }
+/// Evaluates one vector of `[before][axis][after]` blocks along that axis.
+#[inline(always)]
+unsafe fn in_place<S: Simd, Along: Transform>(blocks: *mut f32, before: usize, after: usize) {
+    for major in 0..if Along::POINTS > 1 { before } else { 0 } {
+        for minor in 0..after {
+            unsafe {
+                let at = |point: usize| blocks.add(((major * Along::POINTS + point) * after + minor) * BLOCK);
+                let mut values = [S::splat(0.0); MAX_POINTS];
+                for point in 0..Along::POINTS {
+                    values[point] = S::load(at(point));
                 }
-                *scale = S::sum(if S::LANES == BLOCK { squares[0] } else { S::add(squares[0], squares[1]) });
-            }
-            for scale in scales.iter_mut() {
-                // The addend outweighs every square that underflowed, and spares a row of zeros.
-                *scale = ROW_NORM / (*scale + 1e-30).sqrt();
-            }
-            let (mut from, mut scale) = (floats, scales.as_ptr());
-            for tile in tiles {
-                for point in 0..points {
-                    let to = operands.tile(tile).add(point * operands.point_stride);
-                    let factor = S::splat(*scale);
-                    for plane in 0..planes {
-                        S::quantize(from, factor, to.add(plane * TILE_GROUP * BLOCK / 2).cast());
-                        from = from.add(BLOCK);
-                    }
-                    *steps.row(tile, point) = 1.0 / *scale;
-                    scale = scale.add(1);
+                let values = Along::evaluate::<S>(&values);
+                for point in 0..Along::POINTS {
+                    S::store(at(point), values[point]);
                 }
             }
         }

@@ -16,8 +16,7 @@ impl Conv {
         assert_eq!(output.len(), shape.len() * channels, "{channels} channels of {shape:?}");
         // Without neighbours, positions may be taken in strips of any length.
         let shape = if self.tiling.points() == 1 { Shape { frames: 1, rows: shape.len(), columns: 1 } } else { shape };
-        let tile_outputs = self.tiling.outer.outputs * self.tiling.inner.outputs;
-        let strips = shape.len().div_ceil(STRIP_TILES * tile_outputs);
+        let strips = shape.len().div_ceil(STRIP_TILES * self.tiling.outputs());
         let strip_rows = shape.rows.div_ceil(strips).next_multiple_of(self.tile_rows());
 
         let (view, mut sums) = (View::interleaved(input, shape), vec![0.0; channels]);

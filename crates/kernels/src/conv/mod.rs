@@ -1,15 +1,16 @@
 //! Convolution with bias and ReLU, by Winograd's method.
 //!
-//! Tiles go through three steps in batches that stay in the cache: [`input`] evaluates them at the
-//! tiling's points, [`multiply`] takes them through the weights, and [`output`] interpolates.
-//! A 1x1x1 filter is the case of one point.
+//! Tiles go through four steps in batches that stay in the cache: [`input`] evaluates them at the
+//! tiling's points, [`operands`] rounds them, [`multiply`] takes them through the weights, and
+//! [`output`] interpolates. A 1x1x1 filter is the case of one point.
 
 mod batch;
-mod buffers;
 mod input;
 mod interleaved;
 mod multiply;
+mod operands;
 mod output;
+mod prefetch;
 mod tiling;
 mod weights;
 mod winograd;
@@ -49,7 +50,7 @@ pub struct Filter<'a> {
     pub weights: &'a [f32],
     pub bias: &'a [f32],
     pub inputs: usize,
-    /// One of 1x1x1, 3x1x1, 1x3x3 and 1x4x4.
+    /// One of 1x1x1, 3x1x1, 1x3x3 and 2x4x4.
     pub size: [usize; 3],
 }
 
@@ -74,6 +75,7 @@ pub struct Conv {
 pub struct Scratch {
     tiles: Vec<Tile>,
     words: Memory,
+    staged: Memory,
     strip: Option<Memory>,
 }
 
@@ -126,8 +128,6 @@ impl Conv {
             from.with_rows(to.rows) == to && rows.end <= from.rows && output_row + rows.len() <= to.rows,
             "rows {rows:?} of {from:?} do not fit {to:?} at row {output_row}"
         );
-        let farthest = from.frames * input.strides[0] + from.rows * input.strides[1] + from.columns * input.strides[2];
-        assert!(u32::try_from(farthest.max(to.len() * BLOCK)).is_ok(), "{from:?} is too large");
         self.tiling.cut((from, input.strides), rows, (to.strides(), output_row), &mut scratch.tiles);
         if !scratch.tiles.is_empty() {
             self.tiling.specialize(Job { conv: self, input, output, sums: sums.as_chunks_mut().0, scratch });

@@ -1,4 +1,6 @@
 //! The last step: from the products at each point to outputs, with bias, ReLU and channel sums.
+//!
+//! Each axis is interpolated as soon as its products are there, while they are still in the cache.
 
 use std::marker::PhantomData;
 
@@ -7,60 +9,74 @@ use super::winograd::{MAX_POINTS, Transform};
 use crate::simd::{Kernel, Simd};
 use crate::volume::{BLOCK, Block};
 
-/// Finishes one plane of output channels for the given tiles, which must have been cut for it.
-pub struct Interpolate<'a, Outer, Inner> {
-    /// This plane's products for the first tile and point; the layout is `[tile][point][width]`.
-    pub products: *const f32,
+/// From `[point][len]` values to `[output][len]`, where `len` is a multiple of [`BLOCK`].
+pub struct Interpolate<Along> {
+    pub from: *const f32,
+    pub to: *mut f32,
+    pub len: usize,
+    pub axis: PhantomData<Along>,
+}
+
+impl<Along: Transform> Kernel for Interpolate<Along> {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(self) {
+        let Self { from, to, len, .. } = self;
+        for at in (0..len).step_by(S::LANES) {
+            unsafe {
+                let outputs = interpolate::<S, Along>(from.add(at), len);
+                for output in 0..Along::OUTPUTS {
+                    S::store(to.add(at + output * len), outputs[output]);
+                }
+            }
+        }
+    }
+}
+
+/// Interpolates along the outer axis, and writes one plane of output channels for the given tiles,
+/// which must have been cut for it.
+pub struct Finish<'a, Axes> {
+    /// This plane's part of `[outer point][middle output][inner output][tile][width]`.
+    pub from: *const f32,
     pub width: usize,
+    /// Values for all tiles, with any padding.
+    pub len: usize,
     pub tiles: &'a [Tile],
     pub bias: &'a Block,
     /// No output is less: 0 for a ReLU.
     pub floor: f32,
     pub plane: &'a mut [Block],
-    /// Values of the plane between neighbours along the tile's outer axis.
-    pub line_stride: usize,
+    /// The plane's strides along the tile's axes.
+    pub strides: [usize; 3],
     pub sums: &'a mut Block,
-    pub axes: PhantomData<(Outer, Inner)>,
+    pub axes: PhantomData<Axes>,
 }
 
-impl<Outer: Transform, Inner: Transform> Kernel for Interpolate<'_, Outer, Inner> {
+impl<Outer: Transform, Middle: Transform, Inner: Transform> Kernel for Finish<'_, (Outer, Middle, Inner)> {
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
-        let Self { products, width, tiles, bias, floor, plane, line_stride, sums, .. } = self;
-        let plane = plane.as_mut_ptr().cast::<f32>();
+        let Self { from, width, len, tiles, bias, floor, plane, strides, sums, .. } = self;
+        let (plane, positions) = (plane.as_mut_ptr().cast::<f32>(), Middle::OUTPUTS * Inner::OUTPUTS);
         unsafe {
-            let zero = S::splat(0.0);
-            let mut totals = [zero; 2];
-            let mut half_done = [[zero; MAX_POINTS]; MAX_POINTS];
-            for (number, tile) in tiles.iter().enumerate() {
-                let [lines, columns] = tile.outputs.map(usize::from);
-                for part in 0..BLOCK / S::LANES {
-                    let lane = part * S::LANES;
-                    let mut from = products.add(number * Outer::POINTS * Inner::POINTS * width + lane);
-                    for line in 0..Outer::POINTS {
-                        let mut values = [zero; MAX_POINTS];
-                        for column in 0..Inner::POINTS {
-                            values[column] = S::load(from);
-                            from = from.wrapping_add(width);
-                        }
-                        let values = Inner::interpolate::<S>(&values);
-                        for column in 0..Inner::OUTPUTS {
-                            half_done[column][line] = values[column];
-                        }
+            let mut totals = [S::splat(0.0); 2];
+            for position in 0..positions {
+                let (middle, inner) = (position / Inner::OUTPUTS, position % Inner::OUTPUTS);
+                let plane = plane.wrapping_add(middle * strides[1] + inner * strides[2]);
+                for (number, tile) in tiles.iter().enumerate() {
+                    let outputs = tile.outputs.map(usize::from);
+                    if positions > 1 && (middle >= outputs[1] || inner >= outputs[2]) {
+                        continue;
                     }
-                    let bias = S::load(bias.as_ptr().add(lane));
-                    for column in 0..Inner::OUTPUTS {
-                        if column > 0 && column >= columns {
-                            break;
-                        }
-                        let values = Outer::interpolate::<S>(&half_done[column]);
-                        let target = plane.add(tile.target as usize + column * BLOCK + lane);
-                        let mut total = zero;
-                        for line in 0..Outer::OUTPUTS {
-                            if line == 0 || line < lines {
-                                let value = S::max(S::splat(floor), S::add(values[line], bias));
-                                S::store(target.add(line * line_stride), value);
-                                total = if line == 0 { value } else { S::add(total, value) };
+                    for part in 0..BLOCK / S::LANES {
+                        let lane = part * S::LANES;
+                        let from = from.add(position * len + number * width + lane);
+                        let (values, bias) =
+                            (interpolate::<S, Outer>(from, positions * len), S::load(bias.as_ptr().add(lane)));
+                        let mut total = S::splat(0.0);
+                        for outer in 0..Outer::OUTPUTS {
+                            if outer == 0 || outer < outputs[0] {
+                                let value = S::max(S::splat(floor), S::add(values[outer], bias));
+                                S::store(plane.add(tile.target + outer * strides[0] + lane), value);
+                                total = if outer == 0 { value } else { S::add(total, value) };
                             }
                         }
                         totals[part] = S::add(totals[part], total);
@@ -72,5 +88,16 @@ impl<Outer: Transform, Inner: Transform> Kernel for Interpolate<'_, Outer, Inner
                 S::store(sum, S::add(S::load(sum), totals[part]));
             }
         }
+    }
+}
+
+#[inline(always)]
+unsafe fn interpolate<S: Simd, Along: Transform>(from: *const f32, stride: usize) -> [S::V; MAX_POINTS] {
+    unsafe {
+        let mut products = [S::splat(0.0); MAX_POINTS];
+        for point in 0..Along::POINTS {
+            products[point] = S::load(from.add(point * stride));
+        }
+        Along::interpolate::<S>(&products)
     }
 }

@@ -1,35 +1,34 @@
 //! How a convolution is cut into tiles.
 //!
-//! A tile has an outer axis (time for a temporal filter, else rows) and an inner one (columns).
+//! A tile has three axes. The outer one is time for a filter that spans frames, and else rows; the
+//! middle one is the other of those two, and the inner one is columns.
 
 use std::ops::Range;
 
-use super::winograd::{MAX_POINTS, Rule};
+use super::winograd::{Axis, Rule, Transform};
 use crate::volume::Shape;
 
-/// The rule along each axis of a tile.
+/// The rules along the outer, middle and inner axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tiling {
-    pub outer: Rule,
-    pub inner: Rule,
+    pub rules: [Rule; 3],
+    /// The axis of a volume that each is for: 0 for frames, 1 for rows and 2 for columns.
+    axes: [usize; 3],
 }
 
-/// Lists the tilings that have kernels, as (outputs, taps) for the outer and the inner axis.
+const FRAMES_FIRST: [usize; 3] = [0, 1, 2];
+const ROWS_FIRST: [usize; 3] = [1, 0, 2];
+
+/// Lists the tilings that have kernels, with (outputs, taps) for each axis.
 macro_rules! tilings {
-    ($(($outer:literal, $outer_taps:literal) x ($inner:literal, $inner_taps:literal)),* $(,)?) => {
-        const TILINGS: &[Tiling] = &[$(Tiling {
-            outer: Rule { outputs: $outer, taps: $outer_taps },
-            inner: Rule { outputs: $inner, taps: $inner_taps },
-        }),*];
+    ($($axes:ident: $(($outputs:literal, $taps:literal))x*),* $(,)?) => {
+        const TILINGS: &[Tiling] = &[$(Tiling { rules: [$(Rule { outputs: $outputs, taps: $taps }),*], axes: $axes }),*];
 
         impl Tiling {
             /// Calls the version of `job` that was compiled for this tiling.
             pub fn specialize(self, job: impl Specialized) {
-                use super::winograd::Axis;
-                match (self.outer.outputs, self.outer.taps, self.inner.outputs, self.inner.taps) {
-                    $(($outer, $outer_taps, $inner, $inner_taps) => {
-                        job.run::<Axis<$outer, $outer_taps>, Axis<$inner, $inner_taps>>()
-                    })*
+                match self.rules {
+                    $([$(Rule { outputs: $outputs, taps: $taps }),*] => job.run::<$(Axis<$outputs, $taps>),*>(),)*
                     _ => unreachable!("a tiling comes from the list"),
                 }
             }
@@ -37,66 +36,59 @@ macro_rules! tilings {
     };
 }
 
-// More than seven points would cost `i16` too much of its precision.
+// More than seven points on an axis would cost `i16` too much of its precision.
 tilings![
-    (1, 1) x (1, 1),
-    (4, 3) x (1, 1),
-    (5, 3) x (1, 1),
-    (4, 3) x (4, 3),
-    (5, 3) x (5, 3),
-    (4, 4) x (4, 4),
+    FRAMES_FIRST: (1, 1) x (1, 1) x (1, 1),
+    FRAMES_FIRST: (4, 3) x (1, 1) x (1, 1),
+    FRAMES_FIRST: (5, 3) x (1, 1) x (1, 1),
+    ROWS_FIRST: (4, 3) x (1, 1) x (4, 3),
+    ROWS_FIRST: (5, 3) x (1, 1) x (5, 3),
+    FRAMES_FIRST: (3, 2) x (4, 4) x (4, 4),
 ];
 
 pub trait Specialized {
-    fn run<Outer: super::winograd::Transform, Inner: super::winograd::Transform>(self);
+    fn run<Outer: Transform, Middle: Transform, Inner: Transform>(self);
 }
 
 /// Where one tile is read and written, in values from the start of a plane.
 #[derive(Clone, Copy)]
 pub struct Tile {
-    /// The first column of each line along the outer axis. A line outside the input repeats its edge.
-    pub lines: [u32; MAX_POINTS],
-    /// One bit for each line, set if it lies inside the input.
-    pub lines_inside: u16,
-    /// The columns that lie inside the input; `lines` point at the first of them.
-    pub columns_inside: [u8; 2],
-    pub target: u32,
-    /// Outputs that lie inside the result, along the outer and the inner axis.
-    pub outputs: [u8; 2],
+    /// Its first input, which may lie in the padding; then this has wrapped around.
+    pub source: usize,
+    pub target: usize,
+    /// For each axis, a bit for each of its inputs that is no padding.
+    pub inside: [u8; 3],
+    /// For each axis, how many of its outputs lie inside the result.
+    pub outputs: [u8; 3],
 }
 
 impl Tiling {
     /// The tiling with the fewest multiplications.
     pub fn choose(kernel: [usize; 3], shape: Shape) -> Option<Self> {
-        let multiplications = |tiling: &Self| {
-            let outer = if tiling.is_temporal() { shape.frames } else { shape.rows };
-            let tiles = outer.div_ceil(tiling.outer.outputs) * shape.columns.div_ceil(tiling.inner.outputs);
-            tiles * tiling.points()
+        let multiplications = |tiling: &Self| -> usize {
+            let axes = tiling.rules.iter().zip(tiling.arrange([shape.frames, shape.rows, shape.columns]));
+            axes.map(|(rule, extent)| extent.div_ceil(rule.outputs) * rule.points()).product()
         };
-        let fitting = TILINGS.iter().filter(|tiling| tiling.kernel() == kernel);
+        let fitting = TILINGS.iter().filter(|tiling| tiling.rules.map(|rule| rule.taps) == tiling.arrange(kernel));
         fitting.copied().min_by_key(multiplications)
     }
 
+    /// Reorders what is given for frames, rows and columns to suit a tile's axes, or back.
+    pub fn arrange<T: Clone>(self, values: [T; 3]) -> [T; 3] {
+        self.axes.map(|axis| values[axis].clone())
+    }
+
     pub fn points(self) -> usize {
-        self.outer.points() * self.inner.points()
+        self.rules.iter().map(|rule| rule.points()).product()
     }
 
-    fn is_temporal(self) -> bool {
-        self.outer.taps > self.inner.taps
-    }
-
-    pub fn kernel(self) -> [usize; 3] {
-        if self.is_temporal() { [self.outer.taps, 1, 1] } else { [1, self.outer.taps, self.inner.taps] }
+    pub fn outputs(self) -> usize {
+        self.rules.iter().map(|rule| rule.outputs).product()
     }
 
     /// Rows of output that one tile covers.
     pub fn rows(self) -> usize {
-        if self.is_temporal() { 1 } else { self.outer.outputs }
-    }
-
-    /// The axis of a volume (0 for frames, 1 for rows) that is the tile's outer one.
-    pub fn outer_axis(self) -> usize {
-        usize::from(!self.is_temporal())
+        self.arrange(self.rules)[1].outputs
     }
 
     /// Lists the tiles that produce `rows` of the result, for a target whose row `target_row`
@@ -108,41 +100,38 @@ impl Tiling {
         (target_strides, target_row): ([usize; 3], usize),
         tiles: &mut Vec<Tile>,
     ) {
-        let (outer, across) = (self.outer_axis(), 1 - self.outer_axis());
-        let ranges = [0..shape.frames, rows.clone()];
-        let extent = [shape.frames, shape.rows][outer];
-        let target_origin = [0, target_row];
-        let target_of = |axis: usize, at: usize| (at - ranges[axis].start + target_origin[axis]) * target_strides[axis];
+        let (rules, extents) = (self.arrange(self.rules), [shape.frames, shape.rows, shape.columns]);
+        let (wanted, target_origin) = ([0..shape.frames, rows, 0..shape.columns], [0, target_row, 0]);
+        let [outer, middle, inner] = self.axes.map(|axis| {
+            let (rule, Range { start, end }) = (rules[axis], wanted[axis].clone());
+            let padding = (rule.taps - 1) / 2;
+            let span = |first: usize| Span {
+                source: first.wrapping_sub(padding).wrapping_mul(strides[axis]),
+                target: (first - start + target_origin[axis]) * target_strides[axis],
+                inside: (1 << rule.points().min(extents[axis] + padding - first))
+                    - (1 << padding.saturating_sub(first)),
+                outputs: rule.outputs.min(end - first) as u8,
+            };
+            (start..end).step_by(rule.outputs).map(span).collect::<Vec<_>>()
+        });
         tiles.clear();
-        for slice in ranges[across].clone() {
-            for first in ranges[outer].clone().step_by(self.outer.outputs) {
-                let (inside, first_inside) = span(self.outer, first, extent);
-                let lines: [_; MAX_POINTS] = std::array::from_fn(|point| {
-                    let line = first_inside + point.clamp(inside.start, inside.end - 1) - inside.start;
-                    slice * strides[across] + line * strides[outer]
-                });
-                let lines_inside = (1 << inside.end) - (1 << inside.start);
-                let target = target_of(across, slice) + target_of(outer, first);
-                let outer_outputs = self.outer.outputs.min(ranges[outer].end - first);
-                tiles.extend((0..shape.columns).step_by(self.inner.outputs).map(|x| {
-                    let (columns, first_column) = span(self.inner, x, shape.columns);
-                    Tile {
-                        lines: lines.map(|line| (line + first_column * strides[2]) as u32),
-                        lines_inside,
-                        columns_inside: [columns.start as u8, columns.end as u8],
-                        target: (target + x * target_strides[2]) as u32,
-                        outputs: [outer_outputs as u8, self.inner.outputs.min(shape.columns - x) as u8],
-                    }
+        for b in &middle {
+            for a in &outer {
+                tiles.extend(inner.iter().map(|c| Tile {
+                    source: a.source.wrapping_add(b.source).wrapping_add(c.source),
+                    target: a.target + b.target + c.target,
+                    inside: [a.inside, b.inside, c.inside],
+                    outputs: [a.outputs, b.outputs, c.outputs],
                 }));
             }
         }
     }
 }
 
-/// For the tile whose first output is `first`: which of its inputs lie in `0..extent`, and the
-/// coordinate of the first that does.
-fn span(rule: Rule, first: usize, extent: usize) -> (Range<usize>, usize) {
-    let padding = (rule.taps - 1) / 2;
-    let inside = padding.saturating_sub(first)..rule.points().min(extent + padding - first);
-    (inside, first.saturating_sub(padding))
+/// A [`Tile`] along one axis.
+struct Span {
+    source: usize,
+    target: usize,
+    inside: u8,
+    outputs: u8,
 }

@@ -1,6 +1,8 @@
 //! Prepares a filter once: transformed to the tiling's points, and laid out in the order of use.
 
+use super::multiply::CHANNEL_STEP;
 use super::tiling::Tiling;
+use super::winograd::Rule;
 use super::{Arithmetic, Filter};
 use crate::memory::Memory;
 use crate::simd::{Isa, Kernel, Simd};
@@ -15,24 +17,26 @@ pub struct Weights {
     words: Memory,
     /// Words that one plane of output channels takes.
     plane_len: usize,
+    /// Input channels that have weights, of which the last few may be zeros.
+    pub channels: usize,
     /// What each input channel must be multiplied by; the weights were divided by it.
     pub input_scales: Vec<f32>,
 }
 
 impl Weights {
     pub fn pack(isa: Isa, arithmetic: Arithmetic, tiling: Tiling, filter: &Filter) -> Self {
-        let inputs = filter.inputs.next_multiple_of(BLOCK);
+        let channels = filter.inputs.next_multiple_of(CHANNEL_STEP);
         let (lines, mut input_scales) = match arithmetic {
-            Arithmetic::F32 => (inputs, vec![1.0; filter.inputs]),
-            Arithmetic::I16 => (inputs / 2 + 1, balance(filter)),
+            Arithmetic::F32 => (channels, vec![1.0; filter.inputs]),
+            Arithmetic::I16 => (channels / 2 + 1, balance(filter)),
         };
         let plane_len = tiling.points() * lines * BLOCK;
         let mut words = Memory::new(filter.bias.len().div_ceil(BLOCK) * plane_len * size_of::<f32>());
         let target = words.as_mut_slice();
         // SAFETY: this kernel is safe code; it is run as one to be vectorised.
         unsafe { isa.run(Pack { arithmetic, tiling, filter, input_scales: &input_scales, lines, target }) };
-        input_scales.resize(inputs, 0.0);
-        Self { words, plane_len, input_scales }
+        input_scales.resize(channels.next_multiple_of(BLOCK), 0.0);
+        Self { words, plane_len, channels, input_scales }
     }
 
     /// The panel that starts at this plane of output channels.
@@ -76,10 +80,11 @@ impl Kernel for Pack<'_> {
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
         let Self { arithmetic, tiling, filter, input_scales, lines, target } = self;
-        let (outer, inner) = (tiling.outer.filter_transform(), tiling.inner.filter_transform());
-        let inputs = filter.inputs.next_multiple_of(BLOCK);
+        let [outer, middle, inner] = tiling.rules.map(Rule::filter_transform);
+        let inputs = filter.inputs.next_multiple_of(CHANNEL_STEP);
         let mut taps = vec![[0.0; BLOCK]; filter.taps() * inputs];
-        let mut half_done = vec![[0.0; BLOCK]; tiling.inner.taps * inputs];
+        let mut sheet = vec![[0.0; BLOCK]; taps.len() / tiling.rules[0].taps];
+        let mut line = vec![[0.0; BLOCK]; tiling.rules[2].taps * inputs];
         let mut values = vec![[0.0; BLOCK]; inputs];
         let plane_len = tiling.points() * lines;
         for (number, panel) in target.chunks_mut(S::PANEL_PLANES * plane_len).enumerate() {
@@ -88,13 +93,16 @@ impl Kernel for Pack<'_> {
                 gather(filter, number * S::PANEL_PLANES + plane, input_scales, &mut taps);
                 let mut points = panel.chunks_mut(planes * lines);
                 for outer_row in &outer {
-                    combine(outer_row, &taps, &mut half_done);
-                    for (inner_row, point) in inner.iter().zip(&mut points) {
-                        combine(inner_row, &half_done, &mut values);
-                        let slots = point[plane..].iter_mut().step_by(planes);
-                        match arithmetic {
-                            Arithmetic::F32 => slots.zip(&values).for_each(|(slot, value)| *slot = *value),
-                            Arithmetic::I16 => quantize(&values, slots),
+                    combine(outer_row, &taps, &mut sheet);
+                    for middle_row in &middle {
+                        combine(middle_row, &sheet, &mut line);
+                        for (inner_row, point) in inner.iter().zip(&mut points) {
+                            combine(inner_row, &line, &mut values);
+                            let slots = point[plane..].iter_mut().step_by(planes);
+                            match arithmetic {
+                                Arithmetic::F32 => slots.zip(&values).for_each(|(slot, value)| *slot = *value),
+                                Arithmetic::I16 => quantize(&values, slots),
+                            }
                         }
                     }
                 }

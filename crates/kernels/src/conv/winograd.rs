@@ -7,7 +7,6 @@
 use crate::simd::Simd;
 
 pub const MAX_POINTS: usize = 7;
-const MAX_PAIRS: usize = (MAX_POINTS - 1) / 2;
 
 /// F(`outputs`, `taps`).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +24,7 @@ impl Rule {
     const fn pairs(self) -> &'static [f64] {
         match self.points() {
             1 => &[],
+            4 => &[1.0],
             6 => &[0.6875, 1.4375],
             7 => &[0.5625, 1.15625, 3.5],
             _ => panic!("no points are chosen for this rule"),
@@ -46,57 +46,6 @@ impl Rule {
         }
         rows
     }
-
-    /// Coefficients, by rising powers of x², of the product of x² - p² over all pairs but `skip`.
-    const fn vanishing(self, skip: usize) -> [f32; MAX_PAIRS + 1] {
-        let mut product = [0.0; MAX_PAIRS + 1];
-        product[0] = 1.0;
-        let mut pair = 0;
-        while pair < self.pairs().len() {
-            let mut power = MAX_PAIRS + 1;
-            while pair != skip && power > 0 {
-                power -= 1;
-                let lower = if power > 0 { product[power - 1] } else { 0.0 };
-                product[power] = lower - product[power] * self.pairs()[pair] * self.pairs()[pair];
-            }
-            pair += 1;
-        }
-        let mut rounded = [0.0; MAX_PAIRS + 1];
-        let mut power = 0;
-        while power <= MAX_PAIRS {
-            rounded[power] = product[power] as f32;
-            power += 1;
-        }
-        rounded
-    }
-
-    const fn tables(self) -> Tables {
-        let mut tables = Tables {
-            all: self.vanishing(usize::MAX),
-            others: [[0.0; MAX_PAIRS + 1]; MAX_PAIRS],
-            powers: [[0.0; MAX_POINTS]; MAX_PAIRS],
-        };
-        let mut pair = 0;
-        while pair < self.pairs().len() {
-            tables.others[pair] = self.vanishing(pair);
-            let (mut exponent, mut power) = (0, 1.0);
-            while exponent < MAX_POINTS {
-                tables.powers[pair][exponent] = power as f32;
-                power *= self.pairs()[pair];
-                exponent += 1;
-            }
-            pair += 1;
-        }
-        tables
-    }
-}
-
-struct Tables {
-    /// The polynomial that vanishes on every pair.
-    all: [f32; MAX_PAIRS + 1],
-    /// For each pair, the one that vanishes on the others.
-    others: [[f32; MAX_PAIRS + 1]; MAX_PAIRS],
-    powers: [[f32; MAX_POINTS]; MAX_PAIRS],
 }
 
 /// A rule known at compile time, so that its transforms unroll into straight vector code.
@@ -114,9 +63,8 @@ pub trait Transform {
 }
 
 impl<const OUTPUTS: usize, const TAPS: usize> Axis<OUTPUTS, TAPS> {
-    const PAIRS: usize = Self::RULE.pairs().len();
+    const PAIRS: &[f64] = Self::RULE.pairs();
     const HAS_INFINITY: bool = Self::POINTS.is_multiple_of(2);
-    const TABLES: Tables = Self::RULE.tables();
 }
 
 impl<const OUTPUTS: usize, const TAPS: usize> Transform for Axis<OUTPUTS, TAPS> {
@@ -124,37 +72,41 @@ impl<const OUTPUTS: usize, const TAPS: usize> Transform for Axis<OUTPUTS, TAPS> 
 
     #[inline(always)]
     unsafe fn evaluate<S: Simd>(inputs: &[S::V; MAX_POINTS]) -> [S::V; MAX_POINTS] {
-        let Tables { all, others, powers } = &Self::TABLES;
         let mut values = *inputs;
+        // A point's value vanishes on every other point. This holds the inputs without the pairs so far.
+        let mut so_far = *inputs;
         unsafe {
-            values[0] = every_other::<S>(all, Self::PAIRS, inputs, 0);
-            for pair in 0..Self::PAIRS {
-                let odd = every_other::<S>(&others[pair], Self::PAIRS - 1, inputs, 1);
-                let even = every_other::<S>(&others[pair], Self::PAIRS - 1, inputs, 2);
-                values[2 * pair + 1] = add_multiple::<S>(even, powers[pair][1], odd);
-                values[2 * pair + 2] = add_multiple::<S>(even, -powers[pair][1], odd);
+            for pair in 0..Self::PAIRS.len() {
+                let mut others = so_far;
+                for later in pair + 1..Self::PAIRS.len() {
+                    others = without::<S>(Self::PAIRS[later], &others);
+                }
+                values[2 * pair + 1] = add_multiple::<S>(others[2], Self::PAIRS[pair], others[1]);
+                values[2 * pair + 2] = add_multiple::<S>(others[2], -Self::PAIRS[pair], others[1]);
+                so_far = without::<S>(Self::PAIRS[pair], &so_far);
             }
-            if Self::HAS_INFINITY {
-                values[Self::POINTS - 1] = every_other::<S>(all, Self::PAIRS, inputs, 1);
-            }
+        }
+        values[0] = so_far[0];
+        if Self::HAS_INFINITY {
+            values[Self::POINTS - 1] = so_far[1];
         }
         values
     }
 
     #[inline(always)]
     unsafe fn interpolate<S: Simd>(products: &[S::V; MAX_POINTS]) -> [S::V; MAX_POINTS] {
-        let powers = &Self::TABLES.powers;
         let mut outputs = *products;
         unsafe {
-            for pair in 0..Self::PAIRS {
+            for pair in 0..Self::PAIRS.len() {
                 let (plus, minus) = (products[2 * pair + 1], products[2 * pair + 2]);
-                let by_parity = [S::add(plus, minus), S::sub(plus, minus)];
+                let (by_parity, mut power) = ([S::add(plus, minus), S::sub(plus, minus)], 1.0);
                 for k in 0..OUTPUTS {
                     outputs[k] = if pair == 0 && k > 0 {
-                        S::mul(by_parity[k % 2], S::splat(powers[pair][k]))
+                        S::mul(by_parity[k % 2], S::splat(power as f32))
                     } else {
-                        add_multiple::<S>(outputs[k], powers[pair][k], by_parity[k % 2])
+                        add_multiple::<S>(outputs[k], power, by_parity[k % 2])
                     };
+                    power *= Self::PAIRS[pair];
                 }
             }
             if Self::HAS_INFINITY {
@@ -165,24 +117,24 @@ impl<const OUTPUTS: usize, const TAPS: usize> Transform for Axis<OUTPUTS, TAPS> 
     }
 }
 
-/// Weighs `inputs[first]`, `inputs[first + 2]`, ... by a polynomial whose top coefficient is 1.
+/// Filters `values` by x² - p², which vanishes on the pair ±p. The compiler drops what goes unused.
 #[inline(always)]
-unsafe fn every_other<S: Simd>(polynomial: &[f32], degree: usize, inputs: &[S::V], first: usize) -> S::V {
-    let mut sum = inputs[first + 2 * degree];
-    for power in 0..degree {
-        sum = unsafe { add_multiple::<S>(sum, polynomial[power], inputs[first + 2 * power]) };
+unsafe fn without<S: Simd>(p: f64, values: &[S::V; MAX_POINTS]) -> [S::V; MAX_POINTS] {
+    let mut filtered = *values;
+    for at in 0..MAX_POINTS - 2 {
+        filtered[at] = unsafe { add_multiple::<S>(values[at + 2], -p * p, values[at]) };
     }
-    sum
+    filtered
 }
 
 /// `sum + factor * value`, for a factor known at compile time.
 #[inline(always)]
-unsafe fn add_multiple<S: Simd>(sum: S::V, factor: f32, value: S::V) -> S::V {
+unsafe fn add_multiple<S: Simd>(sum: S::V, factor: f64, value: S::V) -> S::V {
     unsafe {
         match factor {
             1.0 => S::add(sum, value),
             -1.0 => S::sub(sum, value),
-            _ => S::fma(S::splat(factor), value, sum),
+            _ => S::fma(S::splat(factor as f32), value, sum),
         }
     }
 }

@@ -103,6 +103,8 @@ pub(crate) trait Simd {
     /// Gives `b` if either is NaN.
     unsafe fn max(a: Self::V, b: Self::V) -> Self::V;
     unsafe fn sum(value: Self::V) -> f32;
+    /// The sum of each of eight vectors.
+    unsafe fn sums(values: [Self::V; 8]) -> [f32; 8];
     /// Scales 16 floats and rounds them to the nearest `i16`.
     unsafe fn quantize(from: *const f32, scale: Self::V, to: *mut i16);
     /// Adds to each integer of `sum` the dot product of a pair of `i16` from `a` and from `b`.

@@ -36,6 +36,7 @@ impl Simd for Portable {
         fn fma(a: Block, b: Block, c: Block) -> Block { from_fn(|i| a[i] * b[i] + c[i]) }
         fn max(a: Block, b: Block) -> Block { from_fn(|i| if a[i] > b[i] { a[i] } else { b[i] }) }
         fn sum(value: Block) -> f32 { value.iter().sum() }
+        fn sums(values: [Block; 8]) -> [f32; 8] { values.map(|value| Self::sum(value)) }
         fn quantize(from: *const f32, scale: Block, to: *mut i16) {
             let rounded = Self::mul(Self::load(from), scale).map(|x| x.round_ties_even() as i16);
             to.cast::<[i16; 16]>().write(rounded)

@@ -43,6 +43,17 @@ impl Simd for Avx2 {
             let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
             _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
         }
+        fn sums(values: [__m256; 8]) -> [f32; 8] {
+            let mut fours = [_mm256_setzero_ps(); 2];
+            for half in 0..2 {
+                let [a, b, c, d] = [values[4 * half], values[4 * half + 1], values[4 * half + 2], values[4 * half + 3]];
+                let first = Self::add(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
+                let second = Self::add(_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
+                fours[half] = Self::add(_mm256_shuffle_ps::<0x44>(first, second), _mm256_shuffle_ps::<0xee>(first, second));
+            }
+            let [low, high] = fours;
+            bytemuck::cast(Self::add(_mm256_blend_ps::<0xf0>(low, high), _mm256_permute2f128_ps::<0x21>(low, high)))
+        }
         fn quantize(from: *const f32, scale: __m256, to: *mut i16) {
             let low = _mm256_cvtps_epi32(Self::mul(Self::load(from), scale));
             let high = _mm256_cvtps_epi32(Self::mul(Self::load(from.add(8)), scale));
@@ -141,6 +152,13 @@ impl Simd for Avx512 {
         fn fma(a: __m512, b: __m512, c: __m512) -> __m512 { _mm512_fmadd_ps(a, b, c) }
         fn max(a: __m512, b: __m512) -> __m512 { _mm512_max_ps(a, b) }
         fn sum(value: __m512) -> f32 { _mm512_reduce_add_ps(value) }
+        fn sums(values: [__m512; 8]) -> [f32; 8] {
+            let mut halves = [_mm256_setzero_ps(); 8];
+            for i in 0..8 {
+                halves[i] = Avx2::add(_mm512_castps512_ps256(values[i]), _mm512_extractf32x8_ps::<1>(values[i]));
+            }
+            Avx2::sums(halves)
+        }
         fn quantize(from: *const f32, scale: __m512, to: *mut i16) {
             let rounded = _mm512_cvtps_epi32(Self::mul(Self::load(from), scale));
             _mm256_storeu_si256(to.cast(), _mm512_cvtsepi32_epi16(rounded))
