@@ -81,10 +81,10 @@ pub fn examine(run: &Run, wanted: &Settings, mut candidates: Vec<&Video>) -> Res
 
 /// The largest distance of a sample's row from what `settings` give.
 fn trial(run: &Run, settings: &Settings, samples: &[(&Video, Npy)]) -> Result<(f32, Manifest)> {
-    let mut supervisor = run.supervisor(settings, Precision::Exact)?;
+    let mut supervisor = run.supervisor(settings.recipe, Precision::Exact)?;
     let mut distances = Vec::new();
     let videos: Vec<&Video> = samples.iter().map(|(video, _)| *video).collect();
-    supervisor.run(&videos, SAMPLE_ROWS, |update| {
+    supervisor.run(&videos, settings, SAMPLE_ROWS, |update| {
         // MMPT distorts some videos and conceals damage at random, so those prove nothing.
         if let Update::Finished { video, outcome: Ok(ours) } = update
             && !ours.findings.reshaped

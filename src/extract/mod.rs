@@ -32,6 +32,7 @@ use crate::files::Stamp;
 use crate::model::Checkpoint;
 use crate::plan::{Key, Plan, Video};
 use crate::progress::Progress;
+use crate::video::Recipe;
 use crate::worker::protocol::Setup;
 pub use crate::worker::protocol::{Backend, Device, Precision};
 use crate::{Error, Result};
@@ -91,14 +92,10 @@ fn run(
         let problem = format!("has no file with a video's extension ({} others); check --videos", plan.passed_over);
         return Err(Error::invalid(videos.first().map_or(Path::new(""), PathBuf::as_path), problem));
     }
-    let run = Run { out, options, weights: options.locate_weights()? };
-    let (settings, is_claimed) = run.settings(&plan, &holdings)?;
-
-    // A new folder is claimed only once the weights have proved to load.
-    let mut supervisor = (!is_claimed).then(|| run.supervisor(&settings, options.precision)).transpose()?;
-    if let Some(supervisor) = &supervisor {
-        Manifest::new(&settings, false, supervisor.engine.libraries.clone()).claim(out)?;
-    }
+    let weights = options.locate_weights()?;
+    let checkpoint = Checkpoint::open(&weights)?;
+    let run = Run { out, options, weights, width: options.model.width(&checkpoint, options.is_raw())? };
+    let (settings, supervisor) = run.claim(checkpoint, &plan, &holdings)?;
     let store = Store::new(&run, &settings, &holdings.records)?;
     plan.save(out)?;
     last_weights::write(out, &run.weights)?;
@@ -107,8 +104,8 @@ fn run(
     if !do_remaining {
         store.count(|summary| summary.pending = remaining.len());
     } else if !remaining.is_empty() {
-        let supervisor = supervisor.take().map_or_else(|| run.supervisor(&settings, options.precision), Ok)?;
-        speed = Some(run.work_through(&remaining, supervisor, &store)?);
+        let supervisor = supervisor.map_or_else(|| run.supervisor(settings.recipe, options.precision), Ok)?;
+        speed = Some(run.work_through(&remaining, &settings, supervisor, &store)?);
     }
     Ok(Summary {
         passed_over: plan.passed_over,
@@ -123,47 +120,69 @@ struct Run<'a> {
     out: &'a Path,
     options: &'a Options,
     weights: PathBuf,
+    width: usize,
 }
 
 impl Run<'_> {
-    /// The settings of the rows to be made, and whether the folder's manifest has them yet.
-    fn settings(&self, plan: &Plan, holdings: &Holdings) -> Result<(Settings, bool)> {
-        let options = self.options;
-        let mut settings = options.settings(&Checkpoint::open(&self.weights)?)?;
-        let mut manifest = Manifest::read(self.out)?;
+    /// The settings of the rows to be made, which the folder's manifest then has. A new folder is
+    /// claimed only once the weights have proved to load, so it comes with a worker.
+    fn claim(
+        &self,
+        checkpoint: Checkpoint,
+        plan: &Plan,
+        holdings: &Holdings,
+    ) -> Result<(Settings, Option<Supervisor>)> {
+        let (options, mut manifest) = (self.options, Manifest::read(self.out)?);
+        let start = || self.supervisor(options.recipe()?, options.precision);
+        // Hashing the weights takes about as long as loading them.
+        let (settings, supervisor) = thread::scope(|scope| {
+            let settings = scope.spawn(|| options.settings(&checkpoint));
+            let supervisor = (manifest.is_none() && holdings.file_count() == 0).then(start);
+            (settings.join().expect("hashing does not panic"), supervisor)
+        });
+        let mut settings = settings?;
         if manifest.is_none() && holdings.file_count() > 0 {
             let candidates = plan.videos.iter().filter(|video| holdings.has_file(Key::of(video.id())));
             manifest = adopt::examine(self, &settings, candidates.collect())?;
             manifest.iter().try_for_each(|manifest| manifest.claim(self.out))?;
         }
-        if let Some(manifest) = &manifest {
-            if manifest.adopted && options.scaler.is_none() {
-                settings.recipe.scaler = manifest.settings.recipe.scaler;
-            }
-            settings.must_match(&manifest.settings, self.out)?;
+        let Some(manifest) = manifest else {
+            let supervisor = supervisor.unwrap_or_else(start)?;
+            Manifest::new(&settings, false, supervisor.engine.libraries.clone()).claim(self.out)?;
+            return Ok((settings, Some(supervisor)));
+        };
+        if manifest.adopted && options.scaler.is_none() {
+            settings.recipe.scaler = manifest.settings.recipe.scaler;
         }
-        Ok((settings, manifest.is_some()))
+        settings.must_match(&manifest.settings, self.out)?;
+        Ok((settings, None))
     }
 
-    fn supervisor<'a>(&self, settings: &'a Settings, precision: Precision) -> Result<Supervisor<'a>> {
-        let Options { device, backend, batch_size, stall_timeout, .. } = *self.options;
+    fn supervisor(&self, recipe: Recipe, precision: Precision) -> Result<Supervisor> {
+        let Options { model, device, backend, batch_size, stall_timeout, .. } = *self.options;
         let setup = Setup {
-            model: settings.model,
+            model,
             weights: self.weights.clone().into(),
-            recipe: settings.recipe,
-            width: settings.width,
+            recipe,
+            width: self.width,
             device,
             backend,
             precision,
             threads: self.options.thread_count(),
             batch_size: batch_size.map(usize::from),
         };
-        let row_seconds = settings.recipe.window.max(settings.recipe.stride) as f64 / settings.recipe.fps;
+        let row_seconds = recipe.window.max(recipe.stride) as f64 / recipe.fps;
         let patience = Duration::from_secs(stall_timeout.into()).mul_f64((row_seconds / LONG_ROW_SECONDS).max(1.0));
-        Supervisor::start(setup, settings, patience)
+        Supervisor::start(setup, patience)
     }
 
-    fn work_through(&self, remaining: &[(&Video, Stamp)], mut supervisor: Supervisor, store: &Store) -> Result<Speed> {
+    fn work_through(
+        &self,
+        remaining: &[(&Video, Stamp)],
+        settings: &Settings,
+        mut supervisor: Supervisor,
+        store: &Store,
+    ) -> Result<Speed> {
         let videos: Vec<&Video> = remaining.iter().map(|(video, _)| *video).collect();
         let mut meter = Meter::new(remaining);
         let fast = !supervisor.engine.is_exact;
@@ -181,7 +200,7 @@ impl Run<'_> {
             }
             // Moved in, so that the writers end with the run.
             let outcomes = outcomes;
-            supervisor.run(&videos, usize::MAX, |update| {
+            supervisor.run(&videos, settings, usize::MAX, |update| {
                 meter.show(&update);
                 if let Update::Finished { video, outcome } = update {
                     outcomes.send((video, outcome)).expect("we hold the receiver");

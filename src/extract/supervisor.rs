@@ -71,10 +71,9 @@ struct Flight {
     ending: Option<Ending>,
 }
 
-pub struct Supervisor<'a> {
+pub struct Supervisor {
     launcher: Launcher,
     setup: Setup,
-    settings: &'a Settings,
     stall_timeout: Duration,
     worker: Worker<Event>,
     pub engine: Engine,
@@ -84,20 +83,21 @@ pub struct Supervisor<'a> {
     next_ticket: u64,
 }
 
-impl<'a> Supervisor<'a> {
+impl Supervisor {
     /// Starts a worker, and waits until it has loaded the network.
-    pub fn start(setup: Setup, settings: &'a Settings, stall_timeout: Duration) -> Result<Self> {
+    pub fn start(setup: Setup, stall_timeout: Duration) -> Result<Self> {
         let launcher = Launcher::choose(&setup)?;
         let (worker, engine) = start_worker(&launcher, &setup)?;
         engine.notes.iter().for_each(|text| note(format_args!("note: {text}")));
         let (usage, waiting, flights) = Default::default();
-        Ok(Self { launcher, setup, settings, stall_timeout, worker, engine, usage, waiting, flights, next_ticket: 0 })
+        Ok(Self { launcher, setup, stall_timeout, worker, engine, usage, waiting, flights, next_ticket: 0 })
     }
 
     /// Reports [`Update::Finished`] once for each video, after at least `enough_rows` or at its end.
     pub fn run(
         &mut self,
         videos: &[&Video],
+        settings: &Settings,
         enough_rows: usize,
         mut tell: impl FnMut(Update) -> Result<()>,
     ) -> Result<()> {
@@ -109,7 +109,7 @@ impl<'a> Supervisor<'a> {
             stop::check()?;
             let trouble = match event {
                 Ok(event) => {
-                    self.handle(event, &mut tell)?;
+                    self.handle(event, settings, &mut tell)?;
                     last_event = Instant::now();
                     None
                 }
@@ -162,7 +162,7 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    fn handle(&mut self, event: Event, tell: &mut impl FnMut(Update) -> Result<()>) -> Result<()> {
+    fn handle(&mut self, event: Event, settings: &Settings, tell: &mut impl FnMut(Update) -> Result<()>) -> Result<()> {
         let ticket = match event {
             Event::Fatal(message) => return Err(Error::Worker(message)),
             Event::Note(text) => {
@@ -184,7 +184,7 @@ impl<'a> Supervisor<'a> {
             }
             Event::Rows { first, count, values, network_seconds, .. } => {
                 self.usage.network_seconds += network_seconds;
-                flight.place(first, count, self.settings.encode(values));
+                flight.place(first, count, settings.encode(values));
                 tell(Update::Progress { video: flight.task.video, rows: count, expected_rows: flight.expected_rows })?;
             }
             Event::Ended { ending, decode_seconds, .. } => {

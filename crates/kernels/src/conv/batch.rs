@@ -52,7 +52,7 @@ impl Specialized for Job<'_, '_> {
                 addresses.clear();
                 read.list(input_planes.next().unwrap_or_default(), &mut addresses);
                 written.list(&output_planes[panel.clone()], &mut addresses);
-                let mut upcoming = Upcoming::new(&addresses, turns);
+                let mut upcoming = Upcoming::new(&addresses, turns * panel.len());
                 let (products, len) = batch.multiply(tiles.len(), panel.clone(), &mut upcoming);
                 for plane in panel.clone() {
                     let finish = Finish {

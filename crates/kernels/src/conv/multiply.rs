@@ -49,7 +49,7 @@ impl<const INTEGERS: bool> Multiply<'_, '_, INTEGERS> {
         let Self { operands, groups, points, weights, mut products, point_stride, upcoming, .. } = self;
         let (width, words) = (VECTORS * S::LANES, operands.words);
         let point_len = (words + usize::from(INTEGERS)) * width;
-        let pace = (4 * width).div_ceil(groups).min(BLOCK);
+        let pace = (4 * BLOCK).div_ceil(groups).min(BLOCK);
         let mut fetcher = *upcoming;
         unsafe {
             for point in points {
@@ -67,9 +67,11 @@ impl<const INTEGERS: bool> Multiply<'_, '_, INTEGERS> {
                         )*};
                     }
                     for _ in 0..words / 4 {
-                        fetcher.fetch::<S>();
-                        S::prefetch(next_weights);
-                        next_weights = next_weights.wrapping_add(pace);
+                        for _ in 0..width / BLOCK {
+                            fetcher.fetch::<S>();
+                            S::prefetch(next_weights);
+                            next_weights = next_weights.wrapping_add(pace);
+                        }
                         words!(0 1 2 3);
                         (inputs, line) = (inputs.add(4), line.add(4 * width));
                     }

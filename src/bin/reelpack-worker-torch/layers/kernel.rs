@@ -14,7 +14,7 @@ thread_local! {
     static SCRATCH: RefCell<Scratch> = RefCell::default();
 }
 
-pub struct Kernel(Conv);
+pub struct Kernel(Box<Conv>);
 
 impl Kernel {
     /// For a stride of 1 and one group; `None` if there is no kernel for this shape of filter.
@@ -27,7 +27,7 @@ impl Kernel {
             && inputs <= MAX_INPUTS
             && (inputs | outputs).is_multiple_of(BLOCK);
         let filter = Filter { weights, bias, inputs, size };
-        fits.then(|| Self(Conv::new(isa, Arithmetic::I16, &filter, USUAL_SHAPE).without_relu()))
+        fits.then(|| Self(Conv::new(isa, Arithmetic::I16, &filter, USUAL_SHAPE).without_relu().into()))
     }
 
     pub fn apply(&self, input: &Tensor) -> Tensor {
