@@ -144,6 +144,8 @@ fn convolution_takes_and_gives_channels_last_without_a_relu() {
         let rng = &mut Rng::with_seed(seed);
         let (size, [inputs, outputs]) = (SIZES[seed as usize % 3], [(); 2].map(|()| 16 * rng.usize(1..=3)));
         let shape = random_shape(rng).with_rows(rng.usize(1..=60));
+        // Rows of a round length are spaced apart.
+        let inputs = if seed == 0 { 512 } else { inputs };
         let mut values = |len| (0..len).map(|_| rng.f32() - 0.5).collect::<Vec<_>>();
         let (weights, bias) = (values(outputs * inputs * size.iter().product::<usize>()), values(outputs));
         let filter = Filter { weights: &weights, bias: &bias, inputs, size };

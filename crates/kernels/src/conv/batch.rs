@@ -1,79 +1,23 @@
-//! Takes the tiles of one call through the steps, a batch at a time.
+//! A batch of tiles: its buffers, and its way from the input to all but the last interpolation.
 
 use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::input::{Evaluate, Staged};
-use super::multiply::{Multiply, TILE_GROUP};
+use super::multiply::{Multiply, TILE_GROUP, TURN_WORDS};
 use super::operands::{Fill, Operands, ROW_SET};
-use super::output::{Finish, Interpolate};
-use super::prefetch::{Footprint, Upcoming};
-use super::tiling::{Specialized, Tile};
+use super::output::Interpolate;
+use super::prefetch::Upcoming;
+use super::tiling::Tile;
 use super::winograd::Transform;
-use super::{Arithmetic, Conv, Scratch};
+use super::{Arithmetic, Conv};
 use crate::memory::Memory;
-use crate::volume::{BLOCK, Block, View, Volume};
+use crate::volume::{BLOCK, View};
 
 /// A batch's operands and products; they should stay in the second-level cache.
 const BATCH_WORDS: usize = 64_000;
 /// Floats that wait to be rounded; they should stay in the first-level cache.
 const STAGED_WORDS: usize = 4096;
-
-/// One call of [`Conv::apply`], which has checked the volumes and cut the tiles for them.
-pub struct Job<'a, 'b> {
-    pub conv: &'a Conv,
-    pub input: &'a View<'a>,
-    pub output: &'a mut Volume<'b>,
-    pub sums: &'a mut [Block],
-    pub scratch: &'a mut Scratch,
-}
-
-impl Specialized for Job<'_, '_> {
-    fn run<Outer: Transform, Middle: Transform, Inner: Transform>(self) {
-        let Self { conv, input, output, sums, scratch: Scratch { tiles, words, staged, .. } } = self;
-        let mut batch = Batch::<Outer, Middle, Inner>::new(conv, input, tiles.len(), words, staged);
-        let strides = conv.tiling.arrange(output.shape().strides());
-        let (panel_planes, planes) = (conv.isa.panel_planes(), conv.bias.len());
-        let inputs_per_panel = input.planes.len().div_ceil(planes.div_ceil(panel_planes));
-        let output_planes: Vec<*const u8> = output.planes.iter().map(|plane| plane.as_ptr().cast()).collect();
-        let mut written = Footprint::new([Outer::OUTPUTS, Middle::OUTPUTS, Inner::OUTPUTS], strides);
-        // Bytes are few enough to need no fetching, and a tile's last columns are the next one's first.
-        let size = if input.holds_bytes { [0; 3] } else { [Outer::POINTS, Middle::POINTS, Inner::OUTPUTS] };
-        let (mut read, mut addresses) = (Footprint::new(size, conv.tiling.arrange(input.strides)), Vec::new());
-        let mut batches = tiles.chunks(batch.len).peekable();
-        while let Some(tiles) = batches.next() {
-            batch.load(tiles);
-            written.place(tiles.iter().map(|tile| tile.target));
-            read.place(batches.peek().copied().unwrap_or_default().iter().map(|tile| tile.source));
-            let turns = tiles.len().div_ceil(TILE_GROUP) * conv.tiling.points() * batch.operands.words / 4;
-            let mut input_planes = input.planes.chunks(inputs_per_panel);
-            for first in (0..planes).step_by(panel_planes) {
-                let panel = first..planes.min(first + panel_planes);
-                addresses.clear();
-                read.list(input_planes.next().unwrap_or_default(), &mut addresses);
-                written.list(&output_planes[panel.clone()], &mut addresses);
-                let mut upcoming = Upcoming::new(&addresses, turns * panel.len());
-                let (products, len) = batch.multiply(tiles.len(), panel.clone(), &mut upcoming);
-                for plane in panel.clone() {
-                    let finish = Finish {
-                        from: products.wrapping_add((plane - first) * BLOCK),
-                        width: panel.len() * BLOCK,
-                        len,
-                        tiles,
-                        bias: &conv.bias[plane],
-                        floor: conv.floor,
-                        plane: output.planes[plane],
-                        strides,
-                        sums: &mut sums[plane],
-                        axes: batch.axes,
-                    };
-                    // SAFETY: the products are those of these tiles, which were cut for this output.
-                    unsafe { conv.isa.run(finish) }
-                }
-            }
-        }
-    }
-}
 
 /// An odd number of cache lines keeps what lies that far apart out of each other's cache sets.
 fn odd_lines(words: usize) -> usize {
@@ -81,12 +25,12 @@ fn odd_lines(words: usize) -> usize {
 }
 
 /// The buffers of a batch, carved from the scratch memory.
-struct Batch<'a, Outer, Middle, Inner> {
+pub struct Batch<'a, Outer, Middle, Inner> {
     conv: &'a Conv,
     input: &'a View<'a>,
     gains: Vec<f32>,
     /// The most tiles; a multiple of [`TILE_GROUP`].
-    len: usize,
+    pub len: usize,
     staged: Staged,
     staged_len: usize,
     scales: Vec<[f32; ROW_SET]>,
@@ -102,7 +46,8 @@ impl<'a, Outer: Transform, Middle: Transform, Inner: Transform> Batch<'a, Outer,
     const WAITING: [usize; 3] =
         [Outer::POINTS * Middle::OUTPUTS * Inner::OUTPUTS, Middle::POINTS * Inner::OUTPUTS, Inner::POINTS];
 
-    fn new(conv: &'a Conv, input: &'a View, tiles: usize, memory: &'a mut Memory, floats: &'a mut Memory) -> Self {
+    /// `floats` is kept apart from `memory`, since stale integers would read as slow floats.
+    pub fn new(conv: &'a Conv, input: &'a View, tiles: usize, memory: &'a mut Memory, floats: &'a mut Memory) -> Self {
         let gains: Vec<f32> = input.gains.iter().zip(&conv.weights.input_scales).map(|(a, b)| a * b).collect();
         let (points, channels, panel) = (Self::POINTS, conv.weights.channels, conv.isa.panel_planes() * BLOCK);
         let words = if conv.arithmetic == Arithmetic::I16 { channels / 2 } else { channels };
@@ -111,24 +56,25 @@ impl<'a, Outer: Transform, Middle: Transform, Inner: Transform> Batch<'a, Outer,
             (BATCH_WORDS / (points * words + Self::WAITING[0] * panel)).clamp(4 * TILE_GROUP, 16 * TILE_GROUP);
         let len = tiles.div_ceil(tiles.div_ceil(fitting)).next_multiple_of(TILE_GROUP);
 
-        let staged_len = (STAGED_WORDS / (points * gains.len())).max(1);
+        let staged_len = ((STAGED_WORDS / gains.len()).next_multiple_of(ROW_SET) / points).max(1);
         let scales = vec![[0.0; ROW_SET]; (staged_len * points).div_ceil(ROW_SET)];
         let plane_stride = odd_lines(scales.len() * ROW_SET * BLOCK);
         let staged =
             Staged { start: floats.reserve(input.planes.len() * plane_stride).as_mut_ptr(), plane_stride, channels };
 
-        let point_stride = odd_lines(len * words + BLOCK);
+        let tile_stride = if words.is_multiple_of(256) { odd_lines(words) } else { words };
+        let point_stride = odd_lines(len * tile_stride + BLOCK);
         let [outer, middle, inner] = Self::WAITING.map(|count| count * odd_lines(len * panel));
         let sizes = [points * point_stride, odd_lines(points * len + ROW_SET), outer, middle, inner];
         let mut rest = memory.reserve::<f32>(sizes.iter().sum());
         let [start, steps, products @ ..] =
             sizes.map(|size| rest.split_off_mut(..size).expect("reserved").as_mut_ptr());
-        let operands = Operands { start, words, point_stride, steps, points };
+        let operands = Operands { arithmetic: conv.arithmetic, start, words, tile_stride, point_stride, steps, points };
         Self { conv, input, gains, len, staged, staged_len, scales, operands, products, axes: PhantomData }
     }
 
     /// Fills the operands from these tiles of the input.
-    fn load(&mut self, all_tiles: &[Tile]) {
+    pub fn load(&mut self, all_tiles: &[Tile]) {
         assert!(all_tiles.len() <= self.len);
         let Self { conv, input, ref gains, staged, staged_len, ref mut scales, operands, axes, .. } = *self;
         let strides = conv.tiling.arrange(input.strides);
@@ -136,11 +82,7 @@ impl<'a, Outer: Transform, Middle: Transform, Inner: Transform> Batch<'a, Outer,
         unsafe {
             for (first, tiles) in (0..).step_by(staged_len).zip(all_tiles.chunks(staged_len)) {
                 conv.isa.run(Evaluate { input, strides, gains, tiles, staged, axes });
-                let tiles = first..first + tiles.len();
-                match conv.arithmetic {
-                    Arithmetic::F32 => conv.isa.run(Fill::<false> { staged, tiles, scales, operands }),
-                    Arithmetic::I16 => conv.isa.run(Fill::<true> { staged, tiles, scales, operands }),
-                }
+                conv.isa.run(Fill { staged, tiles: first..first + tiles.len(), scales, operands });
             }
             // Spare rows of the last group are multiplied too, and stale bits can be slow floats.
             for tile in all_tiles.len()..all_tiles.len().next_multiple_of(TILE_GROUP) {
@@ -150,36 +92,22 @@ impl<'a, Outer: Transform, Middle: Transform, Inner: Transform> Batch<'a, Outer,
         }
     }
 
+    /// How often [`Self::multiply`] fetches from what is upcoming.
+    pub fn turns(&self, tiles: usize) -> usize {
+        tiles.div_ceil(TILE_GROUP) * Self::POINTS * self.operands.words / TURN_WORDS
+    }
+
     /// Takes the loaded tiles through a panel of output planes, and interpolates along all but the
-    /// outer axis. Returns where the results are, and how many values lie between a tile's.
-    fn multiply(&mut self, tiles: usize, panel: Range<usize>, upcoming: &mut Upcoming) -> (*const f32, usize) {
+    /// outer axis. Returns the results as [`super::output::Finish`] takes them: `from` and `len`.
+    pub fn multiply(&mut self, tiles: usize, panel: Range<usize>, upcoming: &mut Upcoming) -> (*const f32, usize) {
         let Self { conv, operands, products: [for_outer, for_middle, for_inner], .. } = *self;
         let (groups, planes, weights) = (tiles.div_ceil(TILE_GROUP), panel.len(), conv.weights.panel(panel.start));
         let point_stride = groups * TILE_GROUP * planes * BLOCK;
         // SAFETY: `load` filled whole groups, the weights were packed in panels of this width, and
         // the buffers have room for what waits.
         unsafe {
-            let mut multiply = |points, products| match conv.arithmetic {
-                Arithmetic::F32 => conv.isa.run(Multiply::<false> {
-                    operands,
-                    groups,
-                    points,
-                    weights,
-                    planes,
-                    products,
-                    point_stride,
-                    upcoming,
-                }),
-                Arithmetic::I16 => conv.isa.run(Multiply::<true> {
-                    operands,
-                    groups,
-                    points,
-                    weights,
-                    planes,
-                    products,
-                    point_stride,
-                    upcoming,
-                }),
+            let mut multiply = |points, products| {
+                conv.isa.run(Multiply { operands, groups, points, weights, planes, products, point_stride, upcoming })
             };
             if Self::POINTS == Outer::POINTS {
                 multiply(0..Self::POINTS, for_outer);

@@ -1,6 +1,6 @@
 //! The first step of a convolution: from activations to their values at each point of each tile.
 
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
 use std::marker::PhantomData;
 
 use super::tiling::Tile;
@@ -106,8 +106,12 @@ impl<Outer: Transform, Middle: Transform, Inner: Transform> Evaluate<'_, (Outer,
 /// Evaluates one vector of `[before][axis][after]` blocks along that axis.
 #[inline(always)]
 unsafe fn in_place<S: Simd, Along: Transform>(blocks: *mut f32, before: usize, after: usize) {
-    for major in 0..if Along::POINTS > 1 { before } else { 0 } {
-        for minor in 0..after {
+    if Along::POINTS == 1 {
+        return;
+    }
+    // With the counts in sight, the compiler unrolls all of it and runs out of registers for the constants.
+    for major in 0..black_box(before) {
+        for minor in 0..if after > 1 { black_box(after) } else { 1 } {
             unsafe {
                 let at = |point: usize| blocks.add(((major * Along::POINTS + point) * after + minor) * BLOCK);
                 let mut values = [S::splat(0.0); MAX_POINTS];

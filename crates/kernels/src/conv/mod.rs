@@ -7,6 +7,7 @@
 mod batch;
 mod input;
 mod interleaved;
+mod job;
 mod multiply;
 mod operands;
 mod output;
@@ -18,7 +19,7 @@ mod winograd;
 use std::fmt;
 use std::ops::Range;
 
-use batch::Job;
+use job::Job;
 use tiling::{Tile, Tiling};
 use weights::Weights;
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Arithmetic;
 use super::operands::Operands;
 use super::prefetch::Upcoming;
 use crate::simd::{Kernel, Simd};
@@ -9,13 +10,15 @@ use crate::volume::BLOCK;
 
 /// Tiles whose sums are held in registers together.
 pub const TILE_GROUP: usize = 6;
+/// Words that one turn of the innermost loop takes.
+pub const TURN_WORDS: usize = 4;
 /// A row's channels are a multiple of this.
-pub const CHANNEL_STEP: usize = 8;
+pub const CHANNEL_STEP: usize = 2 * TURN_WORDS;
 const MAX_VECTORS: usize = 4;
 
 /// Multiplies `groups * TILE_GROUP` tiles by a panel of `planes` planes of output channels.
-/// With `INTEGERS`, a word is a pair of `i16` and the sums are scaled back to floats.
-pub struct Multiply<'a, 'b, const INTEGERS: bool> {
+/// Sums of integers are scaled back to floats.
+pub struct Multiply<'a, 'b> {
     pub operands: Operands,
     pub groups: usize,
     pub points: Range<usize>,
@@ -28,28 +31,36 @@ pub struct Multiply<'a, 'b, const INTEGERS: bool> {
     pub upcoming: &'a mut Upcoming<'b>,
 }
 
-impl<const INTEGERS: bool> Kernel for Multiply<'_, '_, INTEGERS> {
+impl Kernel for Multiply<'_, '_> {
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
-        unsafe {
-            match self.planes * BLOCK / S::LANES {
-                1 if S::PANEL_PLANES > 1 => self.panel::<S, 1>(),
-                2 => self.panel::<S, 2>(),
-                3 if S::PANEL_PLANES > 1 => self.panel::<S, 3>(),
-                4 if S::PANEL_PLANES > 1 => self.panel::<S, 4>(),
-                _ => unreachable!("the weights were packed for this instruction set"),
-            }
+        match self.operands.arithmetic {
+            Arithmetic::F32 => unsafe { self.any_panel::<S, false>() },
+            Arithmetic::I16 => unsafe { self.any_panel::<S, true>() },
         }
     }
 }
 
-impl<const INTEGERS: bool> Multiply<'_, '_, INTEGERS> {
+impl Multiply<'_, '_> {
     #[inline(always)]
-    unsafe fn panel<S: Simd, const VECTORS: usize>(self) {
+    unsafe fn any_panel<S: Simd, const INTEGERS: bool>(self) {
+        unsafe {
+            match self.planes * BLOCK / S::LANES {
+                1 if S::PANEL_PLANES > 1 => self.panel::<S, INTEGERS, 1>(),
+                2 => self.panel::<S, INTEGERS, 2>(),
+                3 if S::PANEL_PLANES > 1 => self.panel::<S, INTEGERS, 3>(),
+                4 if S::PANEL_PLANES > 1 => self.panel::<S, INTEGERS, 4>(),
+                _ => unreachable!("the weights were packed for this instruction set"),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn panel<S: Simd, const INTEGERS: bool, const VECTORS: usize>(self) {
         let Self { operands, groups, points, weights, mut products, point_stride, upcoming, .. } = self;
-        let (width, words) = (VECTORS * S::LANES, operands.words);
+        let (width, Operands { words, tile_stride, .. }) = (VECTORS * S::LANES, operands);
         let point_len = (words + usize::from(INTEGERS)) * width;
-        let pace = (4 * BLOCK).div_ceil(groups).min(BLOCK);
+        let pace = (TURN_WORDS * width).div_ceil(groups).min(width);
         let mut fetcher = *upcoming;
         unsafe {
             for point in points {
@@ -63,17 +74,18 @@ impl<const INTEGERS: bool> Multiply<'_, '_, INTEGERS> {
                     // Written out, because the compiler stops unrolling long before this.
                     macro_rules! words {
                         ($($word:literal)*) => {$(
-                            Self::word::<S, VECTORS>(inputs.add($word), words, line.add($word * width), &mut sums);
+                            let weights = line.add($word * width);
+                            Self::word::<S, INTEGERS, VECTORS>(inputs.add($word), tile_stride, weights, &mut sums);
                         )*};
                     }
-                    for _ in 0..words / 4 {
-                        for _ in 0..width / BLOCK {
-                            fetcher.fetch::<S>();
-                            S::prefetch(next_weights);
-                            next_weights = next_weights.wrapping_add(pace);
+                    for _ in 0..words / TURN_WORDS {
+                        fetcher.fetch::<S>(width / BLOCK);
+                        for ahead in (0..width).step_by(BLOCK) {
+                            S::prefetch(next_weights.wrapping_add(ahead));
                         }
+                        next_weights = next_weights.wrapping_add(pace);
                         words!(0 1 2 3);
-                        (inputs, line) = (inputs.add(4), line.add(4 * width));
+                        (inputs, line) = (inputs.add(TURN_WORDS), line.add(TURN_WORDS * width));
                     }
                     for tile in 0..TILE_GROUP {
                         for v in 0..VECTORS {
@@ -96,7 +108,7 @@ impl<const INTEGERS: bool> Multiply<'_, '_, INTEGERS> {
 
     /// Adds one word of each tile's row, times a line of weights, to the sums.
     #[inline(always)]
-    unsafe fn word<S: Simd, const VECTORS: usize>(
+    unsafe fn word<S: Simd, const INTEGERS: bool, const VECTORS: usize>(
         inputs: *const f32,
         tile_stride: usize,
         line: *const f32,

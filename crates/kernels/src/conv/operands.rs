@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Arithmetic;
 use super::input::Staged;
 use crate::simd::{Kernel, Simd};
 use crate::volume::BLOCK;
@@ -15,8 +16,10 @@ pub const ROW_SET: usize = 8;
 /// A batch's rows, as `[point][tile][word]`. A word is an `f32` or two `i16`.
 #[derive(Clone, Copy)]
 pub struct Operands {
+    pub arithmetic: Arithmetic,
     pub start: *mut f32,
     pub words: usize,
+    pub tile_stride: usize,
     /// With room for a plane after the last row.
     pub point_stride: usize,
     /// For integers, what one unit of each row is worth, as `[tile][point]`.
@@ -27,13 +30,13 @@ pub struct Operands {
 impl Operands {
     #[inline(always)]
     pub fn row(self, tile: usize, point: usize) -> *mut f32 {
-        self.start.wrapping_add(point * self.point_stride + tile * self.words)
+        self.start.wrapping_add(point * self.point_stride + tile * self.tile_stride)
     }
 }
 
 /// Writes the rows of `tiles`, which must be the staged ones. Give the tiles in rising order: the
 /// last plane of a row may run into the next.
-pub struct Fill<'a, const INTEGERS: bool> {
+pub struct Fill<'a> {
     pub staged: Staged,
     pub tiles: Range<usize>,
     /// Room for a value for each staged row.
@@ -41,9 +44,19 @@ pub struct Fill<'a, const INTEGERS: bool> {
     pub operands: Operands,
 }
 
-impl<const INTEGERS: bool> Kernel for Fill<'_, INTEGERS> {
+impl Kernel for Fill<'_> {
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
+        match self.operands.arithmetic {
+            Arithmetic::F32 => unsafe { self.rows::<S, false>() },
+            Arithmetic::I16 => unsafe { self.rows::<S, true>() },
+        }
+    }
+}
+
+impl Fill<'_> {
+    #[inline(always)]
+    unsafe fn rows<S: Simd, const INTEGERS: bool>(self) {
         let Self { staged, tiles, scales, operands } = self;
         let scales = &mut scales[..(tiles.len() * operands.points).div_ceil(ROW_SET)];
         unsafe {

@@ -46,17 +46,20 @@ pub struct Upcoming<'a> {
 }
 
 impl<'a> Upcoming<'a> {
-    /// The addresses need not be valid, but there must be one.
-    pub fn new(addresses: &'a [*const u8], turns: usize) -> Self {
-        assert!(!addresses.is_empty());
-        Self { addresses, cursor: 0, pace: (addresses.len() << FRACTION_BITS) / turns }
+    /// Each turn takes `count` of the addresses, which need not be valid.
+    pub fn new(addresses: &'a [*const u8], turns: usize, count: usize) -> Self {
+        let starts = addresses.windows(count).len();
+        assert!(starts > 0, "too few addresses for one turn");
+        Self { addresses, cursor: 0, pace: (starts << FRACTION_BITS) / turns }
     }
 
     /// # Safety
-    /// It must be called no more often than there are turns.
+    /// The number of calls and `count` must not exceed what [`Self::new`] was given.
     #[inline(always)]
-    pub unsafe fn fetch<S: Simd>(&mut self) {
-        unsafe { S::prefetch(self.addresses.get_unchecked(self.cursor >> FRACTION_BITS).cast()) };
+    pub unsafe fn fetch<S: Simd>(&mut self, count: usize) {
+        for index in 0..count {
+            unsafe { S::prefetch(self.addresses.get_unchecked((self.cursor >> FRACTION_BITS) + index).cast()) };
+        }
         self.cursor += self.pace;
     }
 }

@@ -20,7 +20,8 @@ impl Rule {
         self.outputs + self.taps - 1
     }
 
-    /// The positive points, found by searching for the least amplification of rounding noise.
+    /// The positive points, found by searching for little amplification of rounding noise. A first
+    /// point of 1 saves multiplications, but among six points it adds half as much noise again.
     const fn pairs(self) -> &'static [f64] {
         match self.points() {
             1 => &[],
