@@ -19,6 +19,7 @@ use crate::captions::{Source, Track};
 use crate::extract::Device;
 use crate::progress::{MAX_NAMED, note};
 use crate::text::{self, Matcher};
+use crate::worker::native;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, clap::Args)]
@@ -88,7 +89,8 @@ pub fn search(folder: &Path, text: &str, options: &Options) -> Result<Found> {
     if !matcher.tower.understands(text) {
         return Err(Error::invalid(&matcher.vocabulary, format!("has none of the words of {text:?}; try others")));
     }
-    let query = Query { embedding: matcher.tower.embed(&[text])?.concat(), matcher: &matcher, options };
+    let query =
+        Query { embedding: matcher.tower.embed(&[text])?.concat(), isa: native::isa()?, matcher: &matcher, options };
     let (hits, mut errors) = store.scan(&query)?;
     if hits.is_empty() && !errors.is_empty() {
         return Err(errors.swap_remove(0));

@@ -36,6 +36,7 @@ enum Place {
 
 pub struct Query<'a> {
     pub embedding: Vec<f32>,
+    pub isa: Isa,
     pub matcher: &'a Matcher,
     pub options: &'a Options,
 }
@@ -102,7 +103,7 @@ impl Query<'_> {
         let (handle, row_bytes) =
             (File::open(&file.path).or_cannot("open", &file.path)?, file.row_type.bytes() as usize);
         buffer.resize(buffer.len().max(row_bytes), 0);
-        let (isa, at_once) = (Isa::available()[0], 4 * buffer.len() / row_bytes);
+        let at_once = 4 * buffer.len() / row_bytes;
         let (mut own, mut scores) =
             (best.for_part(self.options.per_video.unwrap_or(self.options.top).get()), Vec::new());
         for first in (0..rows.len()).step_by(at_once) {
@@ -115,7 +116,7 @@ impl Query<'_> {
                 Dtype::F16 => Values::F16(bytemuck::cast_slice(bytes)),
                 _ => Values::F32(bytemuck::cast_slice(bytes)),
             };
-            dot_rows(isa, values, &self.embedding, &mut scores);
+            dot_rows(self.isa, values, &self.embedding, &mut scores);
             if scores.iter().any(|score| !score.is_finite()) {
                 return Err(Error::invalid(
                     &file.path,
