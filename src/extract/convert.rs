@@ -55,10 +55,12 @@ pub fn convert(features: &Path, out: &Path, weights: Option<&Path>) -> Result<Su
     let mut ids: Vec<&str> = names.iter().map(|name| id_of(name)).collect();
     ids.sort_unstable();
     let is_foreign = |present: Vec<String>| present.iter().any(|id| ids.binary_search(&&**id).is_err());
-    // How others' rows were made is not known, so they get no manifest and may not join ours.
-    if Manifest::read(out)?
-        .map_or_else(|| Features::open(out).and_then(|out| out.ids()).is_ok_and(is_foreign), |_| !has_own_names)
-    {
+    let would_mix = match Manifest::read(out)? {
+        // How others' rows were made is not known, so they get no manifest and may not join ours.
+        Some(_) => !has_own_names,
+        None => Features::open(out).and_then(|out| out.ids()).is_ok_and(is_foreign),
+    };
+    if would_mix {
         return Err(Error::invalid(out, "has other features, which these must not mix with; choose another --out"));
     }
     if let Some(Manifest { settings: made, adopted, libraries, .. }) = manifest {

@@ -94,7 +94,7 @@ fn run(
     }
     let weights = options.locate_weights()?;
     let checkpoint = Checkpoint::open(&weights)?;
-    let run = Run { out, options, weights, width: options.model.width(&checkpoint, options.is_raw())? };
+    let run = Run { out, options, weights, width: options.width(&checkpoint)? };
     let (settings, supervisor) = run.claim(checkpoint, &plan, &holdings)?;
     let store = Store::new(&run, &settings, &holdings.records)?;
     plan.save(out)?;

@@ -161,6 +161,10 @@ impl Options {
         self.pooled || self.logits || self.preset == Preset::Univl
     }
 
+    pub(super) fn width(&self, checkpoint: &Checkpoint) -> Result<usize> {
+        self.model.width(checkpoint, self.is_raw())
+    }
+
     pub(super) fn settings(&self, checkpoint: &Checkpoint) -> Result<Settings> {
         let dtype = match (self.model == Model::Vae && !self.logits, self.half_precision) {
             (true, true) => Dtype::I16,
@@ -170,7 +174,7 @@ impl Options {
         };
         Ok(Settings {
             model: self.model,
-            width: self.model.width(checkpoint, self.is_raw())?,
+            width: self.width(checkpoint)?,
             weights: Identity::of(checkpoint)?,
             recipe: self.recipe()?,
             l2_normalize: self.l2_normalize && self.model != Model::Vae,

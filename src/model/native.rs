@@ -95,13 +95,12 @@ fn fold<'a>(clip: &[u8], recipe: &Recipe, folded: &'a mut [u8]) -> View<'a> {
     let strides = [shape.rows * shape.columns * FOLDED, shape.columns * FOLDED, FOLDED];
     for (frames, target) in clip.chunks_exact(2 * recipe.size * row_len).zip(folded.chunks_exact_mut(strides[0])) {
         for (y, target) in target.chunks_exact_mut(strides[1]).enumerate() {
-            let [a, b, c, d] = [0, 1, recipe.size, recipe.size + 1]
-                .map(|row| frames[(2 * y + row) * row_len..][..row_len].as_chunks::<6>().0);
-            for (position, (((a, b), c), d)) in
-                target.as_chunks_mut::<FOLDED>().0.iter_mut().zip(a.iter().zip(b).zip(c).zip(d))
-            {
-                let [w, x, y, z] = position.as_chunks_mut().0 else { unreachable!() };
-                (*w, *x, *y, *z) = (*a, *b, *c, *d);
+            // Two rows of one frame, then the same two of the next.
+            for (part, row) in [0, 1, recipe.size, recipe.size + 1].into_iter().enumerate() {
+                let pairs = frames[(2 * y + row) * row_len..][..row_len].as_chunks::<6>().0;
+                for (position, pair) in target.as_chunks_mut::<FOLDED>().0.iter_mut().zip(pairs) {
+                    position[6 * part..][..6].copy_from_slice(pair);
+                }
             }
         }
     }

@@ -64,7 +64,7 @@ impl<'a, Outer: Transform, Middle: Transform, Inner: Transform> Batch<'a, Outer,
 
         let tile_stride = if words.is_multiple_of(256) { odd_lines(words) } else { words };
         let point_stride = odd_lines(len * tile_stride + BLOCK);
-        let [outer, middle, inner] = Self::WAITING.map(|count| count * odd_lines(len * panel));
+        let [outer, middle, inner] = Self::WAITING.map(|count| count * len * panel);
         let sizes = [points * point_stride, odd_lines(points * len + ROW_SET), outer, middle, inner];
         let mut rest = memory.reserve::<f32>(sizes.iter().sum());
         let [start, steps, products @ ..] =

@@ -113,14 +113,10 @@ unsafe fn in_place<S: Simd, Along: Transform>(blocks: *mut f32, before: usize, a
     for major in 0..black_box(before) {
         for minor in 0..if after > 1 { black_box(after) } else { 1 } {
             unsafe {
-                let at = |point: usize| blocks.add(((major * Along::POINTS + point) * after + minor) * BLOCK);
-                let mut values = [S::splat(0.0); MAX_POINTS];
+                let (first, stride) = (blocks.add((major * Along::POINTS * after + minor) * BLOCK), after * BLOCK);
+                let values = Along::evaluate::<S>(&Along::load::<S>(first, stride));
                 for point in 0..Along::POINTS {
-                    values[point] = S::load(at(point));
-                }
-                let values = Along::evaluate::<S>(&values);
-                for point in 0..Along::POINTS {
-                    S::store(at(point), values[point]);
+                    S::store(first.add(point * stride), values[point]);
                 }
             }
         }

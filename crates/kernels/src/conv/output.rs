@@ -5,7 +5,7 @@
 use std::marker::PhantomData;
 
 use super::tiling::Tile;
-use super::winograd::{MAX_POINTS, Transform};
+use super::winograd::Transform;
 use crate::simd::{Kernel, Simd};
 use crate::volume::{BLOCK, Block};
 
@@ -23,7 +23,7 @@ impl<Along: Transform> Kernel for Interpolate<Along> {
         let Self { from, to, len, .. } = self;
         for at in (0..len).step_by(S::LANES) {
             unsafe {
-                let outputs = interpolate::<S, Along>(from.add(at), len);
+                let outputs = Along::interpolate::<S>(&Along::load::<S>(from.add(at), len));
                 for output in 0..Along::OUTPUTS {
                     S::store(to.add(at + output * len), outputs[output]);
                 }
@@ -38,7 +38,7 @@ pub struct Finish<'a, Axes> {
     /// This plane's part of `[outer point][middle output][inner output][tile][width]`.
     pub from: *const f32,
     pub width: usize,
-    /// Values for all tiles, with any padding.
+    /// Values for all tiles, in whole groups.
     pub len: usize,
     pub tiles: &'a [Tile],
     pub bias: &'a Block,
@@ -69,8 +69,8 @@ impl<Outer: Transform, Middle: Transform, Inner: Transform> Kernel for Finish<'_
                     for part in 0..BLOCK / S::LANES {
                         let lane = part * S::LANES;
                         let from = from.add(position * len + number * width + lane);
-                        let (values, bias) =
-                            (interpolate::<S, Outer>(from, positions * len), S::load(bias.as_ptr().add(lane)));
+                        let values = Outer::interpolate::<S>(&Outer::load::<S>(from, positions * len));
+                        let bias = S::load(bias.as_ptr().add(lane));
                         let mut total = S::splat(0.0);
                         for outer in 0..Outer::OUTPUTS {
                             if outer == 0 || outer < outputs[0] {
@@ -88,16 +88,5 @@ impl<Outer: Transform, Middle: Transform, Inner: Transform> Kernel for Finish<'_
                 S::store(sum, S::add(S::load(sum), totals[part]));
             }
         }
-    }
-}
-
-#[inline(always)]
-unsafe fn interpolate<S: Simd, Along: Transform>(from: *const f32, stride: usize) -> [S::V; MAX_POINTS] {
-    unsafe {
-        let mut products = [S::splat(0.0); MAX_POINTS];
-        for point in 0..Along::POINTS {
-            products[point] = S::load(from.add(point * stride));
-        }
-        Along::interpolate::<S>(&products)
     }
 }

@@ -74,8 +74,8 @@ impl Tiling {
     }
 
     /// Reorders what is given for frames, rows and columns to suit a tile's axes, or back.
-    pub fn arrange<T: Clone>(self, values: [T; 3]) -> [T; 3] {
-        self.axes.map(|axis| values[axis].clone())
+    pub fn arrange<T: Copy>(self, values: [T; 3]) -> [T; 3] {
+        self.axes.map(|axis| values[axis])
     }
 
     pub fn points(self) -> usize {

@@ -34,7 +34,9 @@ impl Weights {
         let mut words = Memory::new(filter.bias.len().div_ceil(BLOCK) * plane_len * size_of::<f32>());
         let target = words.as_mut_slice();
         // SAFETY: this kernel is safe code; it is run as one to be vectorised.
-        unsafe { isa.run(Pack { arithmetic, tiling, filter, input_scales: &input_scales, lines, target }) };
+        unsafe {
+            isa.run(Pack { arithmetic, tiling, filter, input_scales: &input_scales, inputs: channels, lines, target })
+        };
         input_scales.resize(channels.next_multiple_of(BLOCK), 0.0);
         Self { words, plane_len, channels, input_scales }
     }
@@ -71,6 +73,8 @@ struct Pack<'a> {
     tiling: Tiling,
     filter: &'a Filter<'a>,
     input_scales: &'a [f32],
+    /// Input channels, with the zeros that fill a row.
+    inputs: usize,
     /// Blocks that one plane takes at one point.
     lines: usize,
     target: &'a mut [Block],
@@ -79,9 +83,8 @@ struct Pack<'a> {
 impl Kernel for Pack<'_> {
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
-        let Self { arithmetic, tiling, filter, input_scales, lines, target } = self;
+        let Self { arithmetic, tiling, filter, input_scales, inputs, lines, target } = self;
         let [outer, middle, inner] = tiling.rules.map(Rule::filter_transform);
-        let inputs = filter.inputs.next_multiple_of(CHANNEL_STEP);
         let mut taps = vec![[0.0; BLOCK]; filter.taps() * inputs];
         let mut sheet = vec![[0.0; BLOCK]; taps.len() / tiling.rules[0].taps];
         let mut line = vec![[0.0; BLOCK]; tiling.rules[2].taps * inputs];

@@ -57,6 +57,18 @@ pub trait Transform {
     const POINTS: usize = Self::RULE.points();
     const OUTPUTS: usize = Self::RULE.outputs;
 
+    /// Reads `POINTS` vectors that lie `stride` values apart.
+    #[inline(always)]
+    unsafe fn load<S: Simd>(from: *const f32, stride: usize) -> [S::V; MAX_POINTS] {
+        unsafe {
+            let mut values = [S::splat(0.0); MAX_POINTS];
+            for point in 0..Self::POINTS {
+                values[point] = S::load(from.add(point * stride));
+            }
+            values
+        }
+    }
+
     /// From `POINTS` consecutive inputs to their value at each point.
     unsafe fn evaluate<S: Simd>(inputs: &[S::V; MAX_POINTS]) -> [S::V; MAX_POINTS];
     /// From the product at each point to `OUTPUTS` outputs.
