@@ -9,7 +9,6 @@ use std::sync::Mutex;
 use std::time::Instant;
 use std::{env, fs, io, thread};
 
-use clap::ValueEnum;
 use reelpack::model::{Model, s3d};
 use reelpack::video::{Clip, Recipe};
 use reelpack::worker::native;
@@ -25,7 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         width: s3d::EMBEDDING,
         device: Device::Cpu,
         backend: Backend::Native,
-        precision: Precision::from_str(&precision, true)?,
+        precision: if precision == "exact" { Precision::Exact } else { Precision::Auto },
         threads: thread::available_parallelism()?.get(),
         batch_size: None,
     };

@@ -16,28 +16,23 @@
 
 pub mod build;
 pub mod captions;
-mod download;
 pub mod downstream;
-mod error;
 pub mod export;
 pub mod extract;
 mod files;
 pub mod model;
 pub mod pack;
-#[doc(hidden)]
-pub mod panics;
 pub mod plan;
-pub mod progress;
 pub mod report;
 pub mod retrieval;
-pub mod stop;
 pub mod text;
 pub mod video;
 pub mod worker;
 
-pub use error::{Error, Result};
 /// Reads finished datasets, and samples from them.
 pub use reelpack_dataset as dataset;
+use reelpack_runtime::download;
+pub use reelpack_runtime::{Error, Result, panics, progress, stop};
 
 /// The libtorch that `tch` binds. The set-up script reads it from here too.
 pub const LIBTORCH_VERSION: &str = "2.11";

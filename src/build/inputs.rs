@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 use super::Options;
 use crate::captions::info::InfoFiles;
 use crate::captions::{Source, curate};
-use crate::error::IoContext;
 use crate::pack::split::Excluded;
 use crate::pack::tokenize;
 use crate::text::{self, TextTower};
-use crate::{Error, Result, files, plan};
+use crate::{Error, Result, plan};
+use reelpack_dataset::IoContext;
 
 pub struct Inputs {
     pub captions: Source,
@@ -74,8 +74,9 @@ impl Inputs {
 
     /// Changes whenever a rule of curation, or a file that one reads, does.
     pub fn curation_version(&self, options: &Options) -> Result<impl Hash + use<>> {
-        let block_list = options.curation.block_list.as_deref().map(files::sha256).transpose()?;
-        let dictionary = self.text_tower.as_ref().and_then(|tower| tower.dictionary.as_deref()).map(files::sha256);
+        let block_list = options.curation.block_list.as_deref().map(reelpack_dataset::sha256).transpose()?;
+        let dictionary =
+            self.text_tower.as_ref().and_then(|tower| tower.dictionary.as_deref()).map(reelpack_dataset::sha256);
         Ok((options.curation.settings().to_string(), block_list, dictionary.transpose()?, self.info.version()))
     }
 }

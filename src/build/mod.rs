@@ -17,7 +17,6 @@ use publish::Staging;
 
 use crate::captions::write::must_differ;
 use crate::captions::{Source, curate, dedup};
-use crate::error::IoContext;
 use crate::extract::folder::Lengths;
 use crate::files::{Written, fingerprint};
 use crate::model::Checkpoint;
@@ -25,6 +24,7 @@ use crate::pack::reuse::Reuse;
 use crate::pack::{shard, split, tokenize};
 use crate::plan::Part;
 use crate::{Result, extract, progress};
+use reelpack_dataset::IoContext;
 
 const FEATURES: &str = "features";
 /// With curation, [`CAPTIONS`] is what that keeps, and this is what it was given.
@@ -33,36 +33,24 @@ const STATE: &str = "build_state.json";
 /// What the state calls the [`CaptionPlace`].
 const CAPTION_PLACE: &str = "raw captions";
 
-#[derive(Clone, Debug, Default, clap::Args)]
-#[group(id = "building")]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
     /// A caption file or folder [default: the files beside the videos]
-    #[arg(long, value_name = "PATH")]
     pub captions: Option<PathBuf>,
     /// Which of a video's caption files to take, such as de for ID.de.vtt [default: en, or the only one]
-    #[arg(long, value_name = "CODE")]
     pub language: Option<String>,
     /// Remove videos by the rules under Curation
-    #[arg(long)]
     pub curate: bool,
     /// For --min-picture-match: S3D's s3d_dict.npy, or CLIP's tokenizer.json [default: beside the weights]
-    #[arg(long, alias = "dict", value_name = "FILE")]
     pub dictionary: Option<PathBuf>,
     /// Extract nothing: pack what the parts of a --split have extracted
-    #[arg(long, conflicts_with = "split")]
     pub pack_only: bool,
-    #[command(flatten)]
     pub extract: extract::Options,
-    #[command(flatten)]
     pub dedup: dedup::Options,
-    #[command(flatten)]
     pub curation: curate::Options,
-    #[command(flatten)]
     pub lists: split::Options,
-    #[command(flatten)]
     pub shard: shard::Options,
-    #[command(flatten)]
     pub tokenize: tokenize::Options,
 }
 

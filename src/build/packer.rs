@@ -12,10 +12,11 @@ use super::publish::Staging;
 use super::{Options, Packed, UNCURATED, card};
 use crate::captions::{Source, curate, dedup};
 use crate::extract::folder::{self, Lengths};
-use crate::files::{self, FORMAT_VERSION, Written, fingerprint};
+use crate::files::{Written, fingerprint};
 use crate::pack::reuse::Reuse;
 use crate::pack::{shard, split};
 use crate::{Error, Result, extract, progress, stop};
+use reelpack_dataset::json::FORMAT_VERSION;
 
 pub struct Packer<'a> {
     pub out: &'a Path,
@@ -132,6 +133,7 @@ impl Packer<'_> {
             "files": checksums,
         });
         write_file(&out.join(card::FILE_NAME), card::render(&manifest).as_bytes())?;
-        files::write_json(&out.join("manifest.json"), &manifest)
+        reelpack_dataset::json::write(&out.join("manifest.json"), &manifest)?;
+        Ok(())
     }
 }

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use reelpack_dataset::layout::{ShardName, Shards, Split};
 
 use crate::Result;
-use crate::error::IoContext;
 use crate::files::Written;
 use crate::progress::note;
+use reelpack_dataset::IoContext;
 
 pub struct Staging {
     pub folder: PathBuf,

@@ -7,39 +7,41 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::error::IoContext;
 use crate::{Error, Result};
+use reelpack_dataset::IoContext;
 
-#[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "Slurm")]
-#[group(id = "slurm")]
+#[derive(Clone, Debug)]
 pub struct Options {
     /// Tasks in the extraction array
-    #[arg(long, alias = "jobs", alias = "parts", value_name = "N", default_value = "16")]
     pub tasks: NonZeroU32,
     /// GPUs for each extraction task, as for sbatch --gpus: 1, or a100:2
-    #[arg(long, value_name = "N")]
     pub gpus: Option<String>,
     /// Cores for each task [default: 16 with --gpus, else the cluster's]
-    #[arg(long, alias = "cpus", value_name = "N")]
     pub cpus_per_task: Option<NonZeroU32>,
-    #[arg(long, value_name = "NAME")]
     pub partition: Option<String>,
     /// [default: --partition]
-    #[arg(long, value_name = "NAME")]
     pub pack_partition: Option<String>,
     /// Time limit of each job, as for sbatch --time. A task that nears it is requeued.
-    #[arg(long, value_name = "LIMIT")]
     pub time: Option<String>,
     /// Times that a job is requeued after it was killed or ran out of time
-    #[arg(long, value_name = "N", default_value_t = 20)]
     pub max_requeues: u32,
     /// A further option for both jobs, such as --sbatch=--mem=16G
-    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
     pub sbatch: Vec<String>,
-    /// Print the two scripts and submit nothing
-    #[arg(long)]
-    pub dry_run: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            tasks: NonZeroU32::new(16).expect("not zero"),
+            gpus: None,
+            cpus_per_task: None,
+            partition: None,
+            pack_partition: None,
+            time: None,
+            max_requeues: 20,
+            sbatch: Vec::new(),
+        }
+    }
 }
 
 /// The batch scripts of the extraction array and of the packing job.

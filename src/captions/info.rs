@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use crate::Result;
-use crate::files::Stamp;
 use crate::plan::Key;
 use crate::plan::scan::{Found, scan};
+use reelpack_dataset::Stamp;
 
 #[derive(Debug, Default, Deserialize)]
 pub struct Info {

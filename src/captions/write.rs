@@ -7,8 +7,9 @@ use reelpack_dataset::{Checksum, NewFile};
 use serde::Serialize;
 
 use super::Track;
-use crate::files::{has_extension, is_same};
 use crate::{Error, Result};
+use reelpack_dataset::has_extension;
+use reelpack_dataset::is_same_file;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -79,7 +80,7 @@ impl Writer {
 
 /// Refuses an output that would replace its own input: the raw captions may be the only copy.
 pub fn must_differ(input: &Path, output: &Path) -> Result<()> {
-    if is_same(input, output) {
+    if is_same_file(input, output) {
         return Err(Error::Usage(format!(
             "{}: the output would replace the input; choose another --out",
             output.display()

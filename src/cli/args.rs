@@ -1,16 +1,18 @@
-//! The commands and their flags. Each stage's own options are defined beside the stage.
+//! The commands and their own arguments. The flags of the stages are in [`super::options`].
 
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use reelpack::build::{self, slurm};
-use reelpack::captions::{curate, dedup};
 use reelpack::dataset::downstream::Set;
+use reelpack::dataset::tokenizer::BERT;
+use reelpack::export;
 use reelpack::model::Model;
-use reelpack::pack::{shard, split, tokenize};
-use reelpack::retrieval::search;
-use reelpack::{export, extract, report, text};
+
+use super::options::{
+    Building, Curation, Deduplication, Exporting, Extraction, Reporting, Searching, Sharding, Slurm, Splitting,
+    TextTower, Tokens, export_formats, models,
+};
 
 /// Builds video-text datasets: S3D features, deduplicated captions and MMPT's shards.
 #[derive(Parser)]
@@ -37,7 +39,7 @@ pub enum Command {
         #[arg(long, alias = "fdir", value_name = "DIR")]
         out: PathBuf,
         #[command(flatten)]
-        options: extract::Options,
+        flags: Extraction,
     },
     /// Remove the repeats from rolling captions
     #[command(after_help = "Example:\n  reelpack dedup raw_caption.json --out raw_caption_dedup.pkl")]
@@ -56,7 +58,7 @@ pub enum Command {
         #[command(flatten)]
         language: Language,
         #[command(flatten)]
-        options: dedup::Options,
+        flags: Deduplication,
     },
     /// Remove videos whose deduplicated captions are unfit, and mask contact details
     #[command(after_help = "Example:\n  reelpack curate raw_caption_dedup.pkl --out curated.pkl --limit min_words=20")]
@@ -78,9 +80,9 @@ pub enum Command {
         #[command(flatten)]
         language: Language,
         #[command(flatten)]
-        options: curate::Options,
+        flags: Curation,
         #[command(flatten)]
-        text: text::Options,
+        tower: TextTower,
     },
     /// Write train.lst and val.lst
     #[command(after_help = "Example:\n  reelpack split --features features --captions raw_caption_dedup.pkl --out .")]
@@ -99,7 +101,7 @@ pub enum Command {
         #[command(flatten)]
         language: Language,
         #[command(flatten)]
-        options: split::Options,
+        flags: Splitting,
     },
     /// Pack the listed videos' features into shards
     #[command(
@@ -115,7 +117,7 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
         #[command(flatten)]
-        options: shard::Options,
+        flags: Sharding,
     },
     /// Add cue times and token ids to a folder of shards
     #[command(after_help = "Example:\n  reelpack tokenize --captions raw_caption_dedup.pkl --shards shards")]
@@ -130,7 +132,7 @@ pub enum Command {
         #[command(flatten)]
         language: Language,
         #[command(flatten)]
-        options: tokenize::Options,
+        flags: Tokens,
     },
     /// Show how far an extraction has come, over all machines
     #[command(after_help = "Example:\n  reelpack status dataset --json")]
@@ -153,7 +155,7 @@ pub enum Command {
         /// The --out of `build` or `extract`
         folder: PathBuf,
         #[command(flatten)]
-        options: report::Options,
+        flags: Reporting,
     },
     /// List the moments that match a text best
     #[command(after_help = "Example:\n  reelpack search dataset \"cut the onion\" --top 5")]
@@ -165,7 +167,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
         #[command(flatten)]
-        options: search::Options,
+        flags: Searching,
     },
     /// Extract YouCook2 or MSR-VTT into the layout of MMPT's tasks
     #[command(after_help = "Example:\n  reelpack downstream --annotations data/youcook --videos raw_videos --out data")]
@@ -181,7 +183,7 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
         #[command(flatten)]
-        options: extract::Options,
+        flags: Extraction,
     },
     /// Score text-to-video retrieval on YouCook2 or MSR-VTT
     #[command(
@@ -198,7 +200,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
         #[command(flatten)]
-        text: text::Options,
+        tower: TextTower,
     },
     /// Turn S3D's 1024-d features, as its authors released them, into 512-d ones
     #[command(after_help = "Example:\n  reelpack convert --features howto100m_s3d_features --out features")]
@@ -216,12 +218,12 @@ pub enum Command {
     Export {
         /// The --out of `build` or `shard`
         folder: PathBuf,
-        #[arg(long, value_enum, ignore_case = true)]
+        #[arg(long, ignore_case = true, value_parser = export_formats())]
         format: export::Format,
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
         #[command(flatten)]
-        options: export::Options,
+        flags: Exporting,
     },
     /// List the models, their recipes and whether their weights are here
     #[command(after_help = "Example:\n  reelpack models --json")]
@@ -232,10 +234,10 @@ pub enum Command {
     /// Download a model's weights and dictionary, and the tokenizer, for work without a network
     #[command(after_help = "Example:\n  reelpack fetch --only tokenizer")]
     Fetch {
-        #[arg(long, value_enum, ignore_case = true, default_value_t)]
+        #[arg(long, ignore_case = true, default_value_t, value_parser = models())]
         model: Model,
         /// A name on the Hugging Face Hub
-        #[arg(long, value_name = "NAME", default_value_t = tokenize::Options::default().tokenizer)]
+        #[arg(long, value_name = "NAME", default_value = BERT)]
         tokenizer: String,
         #[arg(long, value_parser = ["weights", "dictionary", "tokenizer"])]
         only: Option<String>,
@@ -246,7 +248,7 @@ pub enum Command {
         #[command(flatten)]
         build: Build,
         #[command(flatten)]
-        slurm: slurm::Options,
+        slurm: Slurm,
     },
     /// Print a script that completes commands and flags in a shell
     #[command(
@@ -297,5 +299,5 @@ pub struct Build {
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[command(flatten)]
-    pub options: build::Options,
+    pub flags: Building,
 }

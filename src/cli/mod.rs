@@ -3,13 +3,13 @@
 mod args;
 mod config;
 mod models;
+mod options;
 mod submit;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches};
 use reelpack::captions::info::InfoFiles;
 use reelpack::captions::{Source, curate, dedup};
@@ -25,6 +25,7 @@ use serde::Serialize;
 
 use args::{Build, Cli, Command, Language};
 use config::MmptDataset;
+use options::Flags;
 
 #[derive(Clone, Copy)]
 pub enum Exit {
@@ -45,19 +46,20 @@ pub fn run() -> Result<Exit> {
     let matches = Cli::command().get_matches_from(arguments);
     let (_, given) = matches.subcommand().expect("a command is required");
     match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
-        Command::Build(Build { videos, out, options, .. }) => {
-            let summary = build::build(&videos.folders, &out, &options)?;
+        Command::Build(Build { videos, out, flags, .. }) => {
+            let summary = build::build(&videos.folders, &out, &flags.options())?;
             let exit = close(&summary, summary.failures());
             for (name, path) in summary.packed.iter().flat_map(|packed| &packed.trainer_paths) {
                 print(format_args!("{name}: {}", path.display()));
             }
             Ok(exit)
         }
-        Command::Extract { videos, out, options } => {
-            extract::extract(&videos.folders, &out, &options).map(|summary| close(&summary, summary.failures()))
+        Command::Extract { videos, out, flags } => {
+            extract::extract(&videos.folders, &out, &flags.options()).map(|summary| close(&summary, summary.failures()))
         }
-        Command::Dedup { captions, out, show, features, language, options } => {
+        Command::Dedup { captions, out, show, features, language, flags } => {
             let captions = language.open(&captions)?;
+            let options = flags.options();
             if let Some(id) = show {
                 for (title, cues) in ["before", "after"].into_iter().zip(dedup::show(&captions, &id, &options)?) {
                     print(format_args!("{title}: {}", counted(cues.len(), "cue")));
@@ -69,34 +71,35 @@ pub fn run() -> Result<Exit> {
             let (summary, _) = dedup::dedup(&captions, &lengths(features)?, &out, &options)?;
             Ok(close(&summary, summary.losses.total()))
         }
-        Command::Curate { captions, out, features, info, language, options, text, .. } => {
+        Command::Curate { captions, out, features, info, language, flags, tower, .. } => {
+            let options = flags.options();
             let info = InfoFiles::find(&[info.unwrap_or(captions.clone())])?;
             let (captions, features) = (language.open(&captions)?, features.as_deref().map(Features::folder_in));
             let pictures = features.as_ref().filter(|_| options.min_picture_match.is_some());
-            let pictures = pictures.map(|folder| curate::Pictures::open(folder, &text, Device::Auto)).transpose()?;
+            let pictures =
+                pictures.map(|folder| curate::Pictures::open(folder, &tower.options(), Device::Auto)).transpose()?;
             let (summary, _) =
                 curate::curate(&captions, &lengths(features)?, &info, pictures.as_ref(), &out, &options)?;
             let listed = format!("{summary}\n  removals are listed in {}", curate::removals_file(&out).display());
             Ok(close(listed, summary.losses.total()))
         }
-        Command::Split { features, captions, out, seed, language, mut options } => {
+        Command::Split { features, captions, out, seed, language, flags } => {
+            let mut options = flags.options();
             options.split_seed = seed.unwrap_or(options.split_seed);
             split::split(&features, captions.map(|path| language.open(&path)).transpose()?.as_ref(), &out, &options)
                 .map(|summary| close(&summary, summary.failures()))
         }
-        Command::Shard { features, train, val, out, options } => {
-            shard::shard(&features, &train, &val, &out, &options).map(|summary| close(summary, 0))
+        Command::Shard { features, train, val, out, flags } => {
+            shard::shard(&features, &train, &val, &out, &flags.options()).map(|summary| close(summary, 0))
         }
-        Command::Tokenize { mmpt_config, mut captions, mut shards, language, mut options } => {
+        Command::Tokenize { mmpt_config, mut captions, mut shards, language, mut flags } => {
             if let Some(config) = mmpt_config.as_deref().map(MmptDataset::read).transpose()? {
                 captions.get_or_insert(config.caption_pkl_path);
                 shards.get_or_insert(config.target_dir);
-                if given.value_source("tokenizer") != Some(ValueSource::CommandLine) {
-                    options.tokenizer = config.bert_name;
-                }
+                flags.tokenizer.get_or_insert(config.bert_name);
             }
             let (captions, shards) = captions.zip(shards).expect("required unless the config gives them");
-            tokenize::tokenize(&language.open(&captions)?, &shards, &options)
+            tokenize::tokenize(&language.open(&captions)?, &shards, &flags.options())
                 .map(|summary| close(&summary, summary.losses.total()))
         }
         Command::Status { folder, json } => extract::Status::of(&folder).map(|status| result(status, json)),
@@ -105,14 +108,14 @@ pub fn run() -> Result<Exit> {
             print(&report);
             Ok(if report.faults.is_empty() { Exit::Done } else { Exit::Failed })
         }
-        Command::Export { folder, format, out, options } => {
-            let summary = export::export(&folder, format, &out, &options)?;
+        Command::Export { folder, format, out, flags } => {
+            let summary = export::export(&folder, format, &out, &flags.options())?;
             summary.files.iter().for_each(|path| print(path.display()));
             Ok(close(summary, 0))
         }
-        Command::Report { folder, options } => report::report(&folder, &options).map(|page| done(page.display())),
-        Command::Search { folder, text, json, options } => {
-            let found = search::search(&folder, &text, &options)?;
+        Command::Report { folder, flags } => report::report(&folder, &flags.options()).map(|page| done(page.display())),
+        Command::Search { folder, text, json, flags } => {
+            let found = search::search(&folder, &text, &flags.options())?;
             if json {
                 print_json(&found.moments)
             } else {
@@ -120,8 +123,8 @@ pub fn run() -> Result<Exit> {
             }
             Ok(Exit::after(found.bad_files))
         }
-        Command::Downstream { benchmark, set, videos, out, options } => {
-            let summary = downstream::extract(&benchmark.annotations, &set, &videos.folders, &out, &options)?;
+        Command::Downstream { benchmark, set, videos, out, flags } => {
+            let summary = downstream::extract(&benchmark.annotations, &set, &videos.folders, &out, &flags.options())?;
             // The Python reader tokenizes on the fly, and downloads nothing.
             if let Err(error) = tokenize::Tokenizer::load(BERT) {
                 note(format_args!("warning: the Python reader will need a tokenizer; {error}"));
@@ -129,8 +132,8 @@ pub fn run() -> Result<Exit> {
             print(format_args!("vfeat_dir: {}", summary.features.display()));
             Ok(close(&summary, summary.failures()))
         }
-        Command::Eval { features, benchmark, test, json, text } => {
-            eval::eval(&features, &benchmark.annotations, test, &text).map(|scores| result(scores, json))
+        Command::Eval { features, benchmark, test, json, tower } => {
+            eval::eval(&features, &benchmark.annotations, test, &tower.options()).map(|scores| result(scores, json))
         }
         Command::Convert { features, out, weights } => {
             convert::convert(&features, &out, weights.as_deref()).map(|summary| close(&summary, summary.failed))
@@ -147,7 +150,7 @@ pub fn run() -> Result<Exit> {
             clap_complete::generate(shell, &mut Cli::command(), "reelpack", &mut script);
             Ok(done(String::from_utf8_lossy(&script)))
         }
-        Command::Submit { build, slurm } => submit::submit(&build, &slurm, given),
+        Command::Submit { build, slurm } => submit::submit(build, slurm, given),
     }
 }
 

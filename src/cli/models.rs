@@ -1,6 +1,5 @@
 //! The commands about models themselves: listing them, and fetching their files.
 
-use clap::ValueEnum;
 use reelpack::Result;
 use reelpack::model::{Card, Model};
 use reelpack::pack::tokenize::Tokenizer;
@@ -11,8 +10,7 @@ use serde_json::json;
 use super::{print, print_json};
 
 pub fn list(as_json: bool) {
-    let models =
-        Model::value_variants().iter().map(|&model| (model, model.card(), TextTower::must_exist(model).is_ok()));
+    let models = Model::all().map(|model| (model, model.card(), TextTower::must_exist(model).is_ok()));
     if as_json {
         let describe = |(model, Card { network, recipe, row, home }, text_tower): (Model, Card, bool)| {
             let weights = home.find().map(|path| path.display().to_string());

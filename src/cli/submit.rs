@@ -10,9 +10,13 @@ use reelpack::progress::note;
 use reelpack::{Error, Result};
 
 use super::args::Build;
+use super::options::{Flags, Slurm};
 use super::{Exit, print};
 
-pub fn submit(Build { videos, out, options, .. }: &Build, slurm: &slurm::Options, given: &ArgMatches) -> Result<Exit> {
+pub fn submit(Build { videos, out, flags, .. }: Build, slurm: Slurm, given: &ArgMatches) -> Result<Exit> {
+    let (out, options) = (&out, &flags.options());
+    let is_dry_run = slurm.dry_run;
+    let slurm = &slurm.options();
     if options.extract.split.is_some() || options.pack_only {
         return Err(Error::Usage("submit sets --split and --pack-only itself; leave them out".into()));
     }
@@ -38,7 +42,7 @@ pub fn submit(Build { videos, out, options, .. }: &Build, slurm: &slurm::Options
         command.push("--device=cuda".into());
     }
     let scripts = slurm::Scripts::new(&command, out, slurm)?;
-    if slurm.dry_run {
+    if is_dry_run {
         let _ = io::stdout().write_all(
             &[&scripts.extract[..], b"\n# Then, with --dependency=afterany on that array:\n", &scripts.pack].concat(),
         );

@@ -15,7 +15,7 @@ use reelpack_dataset::{Dataset, Video, remove_if_present};
 use crate::progress::{Progress, counted};
 use crate::{Result, stop};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     /// Tokens as SPLIT.bin and SPLIT.idx
     Megatron,
@@ -27,18 +27,14 @@ pub enum Format {
     Parquet,
 }
 
-#[derive(Clone, Debug, clap::Args)]
-#[group(id = "exporting")]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
     /// The token shards to take, such as raw_caption_dedup.bert-base-uncased. [default: the only ones]
-    #[arg(long)]
     pub prefix: Option<String>,
     /// The token id that ends each video in a token file [default: BERT's SEP]
-    #[arg(long, value_name = "ID", value_parser = clap::value_parser!(i32).range(0..))]
     pub separator: Option<i32>,
     /// Megabytes of data after which a new tar or Parquet file begins
-    #[arg(long, value_name = "MB", default_value_t = Self::default().file_size)]
     pub file_size: u32,
 }
 

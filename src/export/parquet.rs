@@ -18,8 +18,8 @@ use reelpack_dataset::npy::Dtype;
 use reelpack_dataset::{NewFile, Video};
 
 use super::Videos;
-use crate::error::IoContext;
 use crate::{Error, Result};
+use reelpack_dataset::IoContext;
 
 /// What a streaming reader has to hold at a time.
 const ROW_GROUP_BYTES: u64 = 16 << 20;

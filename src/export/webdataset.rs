@@ -9,7 +9,7 @@ use reelpack_dataset::npy::{Dtype, RowType};
 
 use super::Videos;
 use crate::Result;
-use crate::error::IoContext;
+use reelpack_dataset::IoContext;
 
 pub fn write(videos: &Videos, path: &Path) -> Result<()> {
     let mut archive = tar::Builder::new(NewFile::create(path)?);

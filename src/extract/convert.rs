@@ -9,12 +9,12 @@ use reelpack_dataset::{Features, write_file};
 
 use super::folder::{Manifest, Settings};
 use super::last_weights;
-use crate::files::is_same;
 use crate::model::network::Linear;
 use crate::model::{Checkpoint, Model, s3d};
 use crate::plan::without_video_extension;
 use crate::progress::{Progress, counted, note};
 use crate::{Error, Result, stop};
+use reelpack_dataset::is_same_file;
 
 /// How near to 1 the length of a normalised fp16 row is.
 const UNIT_TOLERANCE: f32 = 2e-3;
@@ -40,7 +40,7 @@ impl fmt::Display for Summary {
 /// Writes normalised fp16 embeddings into `out`. A file named `ID.mp4.npy` becomes `ID.npy`.
 pub fn convert(features: &Path, out: &Path, weights: Option<&Path>) -> Result<Summary> {
     let (source, manifest) = (Features::open(features)?, Manifest::read(features)?);
-    if is_same(out, features) {
+    if is_same_file(out, features) {
         return Err(Error::Usage("--out must not be the folder that is converted".into()));
     }
     let weights = weights.map(PathBuf::from).or_else(|| last_weights::read(features));

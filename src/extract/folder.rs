@@ -6,16 +6,18 @@ use std::path::Path;
 use half::f16;
 use rayon::iter::Either;
 use rayon::prelude::*;
-use reelpack_dataset::layout::id_problem;
+use reelpack_dataset::id::problem as id_problem;
 use reelpack_dataset::npy::{Dtype, Npy, RowType};
 use reelpack_dataset::{Features, NewFile};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::files::{self, FORMAT_VERSION, Stamp, fingerprint};
+use crate::files::fingerprint;
 use crate::model::{Identity, Model, probe};
 use crate::video::Recipe;
 use crate::{Error, Result, stop};
+use reelpack_dataset::Stamp;
+use reelpack_dataset::json::FORMAT_VERSION;
 
 /// Everything that changes the rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,7 +96,7 @@ impl Manifest {
 
     /// `None` for a folder that Reelpack has not written to.
     pub fn read(features: &Path) -> Result<Option<Self>> {
-        files::read_json(&features.join(Features::MANIFEST))
+        Ok(reelpack_dataset::json::read(&features.join(Features::MANIFEST))?)
     }
 
     /// Makes this the folder's manifest. Of machines that start together, the first wins and the
@@ -104,7 +106,7 @@ impl Manifest {
         if let Some(present) = Self::read(features)? {
             return self.settings.must_match(&present.settings, features);
         }
-        file.append(files::pretty_json(self).as_bytes())?;
+        file.append(reelpack_dataset::json::pretty(self).as_bytes())?;
         file.commit()?;
         Ok(())
     }

@@ -28,7 +28,6 @@ use store::Store;
 pub use summary::{Speed, Summary};
 use supervisor::{Supervisor, Update};
 
-use crate::files::Stamp;
 use crate::model::Checkpoint;
 use crate::plan::{Key, Plan, Video};
 use crate::progress::Progress;
@@ -36,6 +35,7 @@ use crate::video::Recipe;
 use crate::worker::protocol::Setup;
 pub use crate::worker::protocol::{Backend, Device, Precision};
 use crate::{Error, Result};
+use reelpack_dataset::Stamp;
 
 /// Threads that write features: each waits for the disk, which on a cluster is far away.
 const WRITERS: usize = 8;

@@ -14,10 +14,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::error::IoContext;
-use crate::files::Stamp;
 use crate::plan::Key;
 use crate::video::Failure;
+use reelpack_dataset::IoContext;
+use reelpack_dataset::Stamp;
 
 const FOLDER: &str = "records";
 

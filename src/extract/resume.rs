@@ -10,11 +10,11 @@ use super::folder::Settings;
 use super::records::{Entry, Records};
 use super::store::Store;
 use super::{Options, Run, adopt};
-use crate::files::Stamp;
 use crate::plan::{Key, Part, Plan, Video};
 use crate::video::Cause;
 use crate::worker::protocol::Precision;
 use crate::{Result, stop};
+use reelpack_dataset::Stamp;
 
 /// What a feature folder holds.
 pub struct Holdings {

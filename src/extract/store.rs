@@ -10,10 +10,10 @@ use super::records::{Journal, Record, Records};
 use super::supervisor::{Features, Outcome};
 use super::{Run, Summary};
 use crate::Result;
-use crate::files::Stamp;
 use crate::plan::{Key, Video};
 use crate::progress::{MAX_NAMED, note};
 use crate::video::Failure;
+use reelpack_dataset::Stamp;
 
 pub struct Store<'a> {
     run: &'a Run<'a>,
@@ -97,7 +97,7 @@ impl<'a> Store<'a> {
         {
             return Ok(());
         }
-        if previous.is_none() && reelpack_dataset::layout::id_problem(id).is_none() {
+        if previous.is_none() && reelpack_dataset::id::problem(id).is_none() {
             let file = self.features.file(id);
             if file.exists() && super::adopt::whole_rows(&file, self.settings).is_none() {
                 // MMPT was killed while writing it, and it cannot be made again.

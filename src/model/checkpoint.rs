@@ -13,8 +13,8 @@ use pytorch_reader::{DType, PytorchReader};
 use safetensors::tensor::{Dtype, Metadata};
 
 use super::whole_module;
-use crate::error::IoContext;
 use crate::{Error, Result};
+use reelpack_dataset::IoContext;
 
 /// `scripts/demo` adds this tensor to the weights that it invents.
 const STAND_IN_MARK: &str = "reelpack.stand_in";

@@ -12,11 +12,11 @@ mod whole_module;
 
 use std::fmt;
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 pub use checkpoint::Checkpoint;
-pub use weights::{CONFIG_FILE, Home, Identity, STAND_IN_WARNING};
+pub use reelpack_dataset::store::Identity;
+pub use weights::{CONFIG_FILE, Home, STAND_IN_WARNING};
 
 use crate::Result;
 use crate::video::Recipe;
@@ -27,16 +27,14 @@ pub(crate) const HOWTO100M: &str = "https://www.rocq.inria.fr/cluster-willow/ami
 pub const VAE_PLACES: usize = 32 * 32;
 pub const VAE_IDS: usize = 8192;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Model {
     #[default]
     S3d,
     #[serde(rename = "2d")]
-    #[value(name = "2d")]
     Resnet,
     #[serde(rename = "3d")]
-    #[value(name = "3d")]
     Resnext,
     Vmz,
     Vae,
@@ -53,6 +51,14 @@ pub struct Card {
 }
 
 impl Model {
+    pub fn all() -> impl Iterator<Item = Self> {
+        [Self::S3d, Self::Resnet, Self::Resnext, Self::Vmz, Self::Vae, Self::Clip, Self::Xclip].into_iter()
+    }
+
+    pub fn name(self) -> &'static str {
+        ["s3d", "2d", "3d", "vmz", "vae", "clip", "xclip"][self as usize]
+    }
+
     pub fn card(self) -> Card {
         let web = |folder_url, file| Home::Web { folder_url, file };
         let (network, recipe, row, home) = match self {
@@ -120,6 +126,6 @@ impl Model {
 
 impl fmt::Display for Model {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(self.to_possible_value().expect("none is hidden").get_name())
+        f.pad(self.name())
     }
 }

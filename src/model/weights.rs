@@ -3,13 +3,13 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use reelpack_dataset::store::Identity;
 use reelpack_dataset::{cache, tokenizer};
-use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Model};
-use crate::files::has_extension;
 use crate::progress::note;
-use crate::{Error, Result, download, files};
+use crate::{Error, Result, download};
+use reelpack_dataset::has_extension;
 
 pub const STAND_IN_WARNING: &str = "These are STAND-IN weights, not trained ones: the features mean nothing.";
 
@@ -118,34 +118,17 @@ fn from_hub(model: &str) -> Result<PathBuf> {
     }
     note(format_args!("Downloading {model} from the Hugging Face Hub"));
     // The config comes first, so that cached weights always have it.
-    download::hub_file(model, CONFIG_FILE, |path| files::read_json::<serde_json::Value>(path).map(drop))?;
+    download::hub_file(model, CONFIG_FILE, |path| {
+        Ok(reelpack_dataset::json::read::<serde_json::Value>(path).map(drop)?)
+    })?;
     download::hub_file(model, HUB_FILES[0], is_checkpoint).or_else(|error| match error {
         Error::Unavailable(_) => download::hub_file(model, HUB_FILES[1], is_checkpoint).map_err(|_| error),
         other => Err(other),
     })
 }
 
-/// Which weights made a set of features.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
-    pub sha256: String,
-    /// Set for weights that are marked as invented. Its absence does not prove that they are trained.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub stand_in: bool,
-}
-
-impl Identity {
-    pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
-        Ok(Self { stand_in: checkpoint.is_stand_in(), sha256: files::sha256(checkpoint.path())? })
-    }
-
-    /// Refuses the weights at `path`, which are `found`, for use with features that these made.
-    pub fn must_be(&self, found: &Self, path: &Path) -> Result<()> {
-        if self.sha256 == found.sha256 {
-            return Ok(());
-        }
-        let problem =
-            format!("the features were made with other weights (SHA-256 {}); give those with --weights", self.sha256);
-        Err(Error::invalid(path, problem))
+impl Checkpoint {
+    pub fn identity(&self) -> Result<Identity> {
+        Ok(Identity { stand_in: self.is_stand_in(), sha256: reelpack_dataset::sha256(self.path())? })
     }
 }

@@ -10,8 +10,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::error::IoContext;
-use crate::files::{self, Stamp, Written};
+use crate::files::Written;
+use reelpack_dataset::IoContext;
+use reelpack_dataset::Stamp;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Made {
@@ -33,7 +34,7 @@ pub struct Reuse {
 impl Reuse {
     /// Losing the file at `path` costs only time.
     pub fn open(path: PathBuf, previous_folder: PathBuf) -> Self {
-        let earlier = files::read_json(&path).ok().flatten().unwrap_or_default();
+        let earlier = reelpack_dataset::json::read(&path).ok().flatten().unwrap_or_default();
         Self { path: Some(path), previous_folder, earlier, current: Mutex::default() }
     }
 
@@ -62,7 +63,8 @@ impl Reuse {
             Made { files: written.iter().map(describe).collect::<Result<_>>()?, counts: serde_json::json!(counts) };
         let mut current = self.current.lock().expect("no holder panics");
         current.insert(fingerprint.to_owned(), made);
-        files::write_json(path, &self.earlier.iter().chain(&*current).collect::<BTreeMap<_, _>>())
+        reelpack_dataset::json::write(path, &self.earlier.iter().chain(&*current).collect::<BTreeMap<_, _>>())?;
+        Ok(())
     }
 
     /// What was made before from these inputs, or else what `make` makes.
@@ -81,6 +83,6 @@ impl Reuse {
 
     /// Forgets all that this build did not use.
     pub fn finish(self) -> Result<()> {
-        self.path.map_or(Ok(()), |path| files::write_json(&path, &self.current))
+        self.path.map_or(Ok(()), |path| Ok(reelpack_dataset::json::write(&path, &self.current).map(drop)?))
     }
 }

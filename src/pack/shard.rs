@@ -13,22 +13,21 @@ use reelpack_dataset::{Features, list, remove_if_present, sharded, write_file};
 use serde::Serialize;
 
 use super::reuse::Reuse;
-use crate::error::IoContext;
 use crate::extract::folder::Manifest;
-use crate::files::{Stamp, Written, fingerprint, is_same, pretty_json};
+use crate::files::{Written, fingerprint};
 use crate::model::Model;
 use crate::progress::{Progress, counted, note};
 use crate::{Error, Result, stop};
+use reelpack_dataset::IoContext;
+use reelpack_dataset::Stamp;
+use reelpack_dataset::is_same_file;
 
 const COPY_BYTES: usize = 512 << 10;
 
-#[derive(Clone, Debug, Serialize, clap::Args)]
-#[command(next_help_heading = "Shards")]
-#[group(id = "sharding")]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Options {
     /// Videos in a shard
-    #[arg(long, value_name = "N", default_value_t = Self::default().shard_size)]
     pub shard_size: NonZeroUsize,
 }
 
@@ -67,7 +66,7 @@ pub fn shard(features: &Path, train: &Path, val: &Path, out: &Path, options: &Op
             format!("the id {id:?} is in {} too; take it out of one list", train.display()),
         ));
     }
-    if is_same(out, features) {
+    if is_same_file(out, features) {
         return Err(Error::Usage("--out must not be the feature folder, where shards would pass for videos".into()));
     }
     Ok(write(features, [&train_ids, &val_ids], out, options, &Reuse::default())?.0)
@@ -125,9 +124,10 @@ pub(crate) fn write(
     // Rows of 512 look alike, and a reader without this would take them for S3D's.
     match Manifest::read(features.folder())?.filter(|made| made.settings.model != Model::S3d) {
         None => remove_if_present(&shards.model_file())?,
-        Some(made) => {
-            written.push((shards.model_file(), write_file(&shards.model_file(), pretty_json(&made).as_bytes())?))
-        }
+        Some(made) => written.push((
+            shards.model_file(),
+            write_file(&shards.model_file(), reelpack_dataset::json::pretty(&made).as_bytes())?,
+        )),
     }
     for (split, table) in Split::BOTH.into_iter().zip(&tables) {
         written.push((shards.meta(split), shards.write_meta(split, table)?));

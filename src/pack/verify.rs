@@ -13,9 +13,9 @@ use reelpack_dataset::sharded::ShardedTensor;
 use reelpack_dataset::{Checksum, MappedTensor, list};
 use serde::Deserialize;
 
-use crate::files::{self, Stamp};
 use crate::progress::{Progress, counted};
 use crate::{Error, Result, stop};
+use reelpack_dataset::Stamp;
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -40,7 +40,7 @@ pub fn verify(folder: &Path) -> Result<Report> {
         #[serde(default)]
         files: BTreeMap<PathBuf, Checksum>,
     }
-    let manifest: Manifest = files::read_json(&folder.join("manifest.json"))?.unwrap_or_default();
+    let manifest: Manifest = reelpack_dataset::json::read(&folder.join("manifest.json"))?.unwrap_or_default();
     let shard_folder = Shards::folder_in(folder);
     let shards = Shards(&shard_folder);
     if manifest.files.is_empty() && !Split::BOTH.iter().any(|&split| shards.meta(split).exists()) {

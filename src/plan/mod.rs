@@ -2,14 +2,14 @@
 
 mod part;
 mod saved;
-pub(crate) mod scan;
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use reelpack_dataset::layout::id_problem;
-use xxhash_rust::xxh3::xxh3_128;
+use reelpack_dataset::id::problem as id_problem;
+pub(crate) use reelpack_dataset::id::{Key, VIDEO_EXTENSIONS as EXTENSIONS, without_video_extension};
+pub(crate) use reelpack_runtime::scan;
 
 pub use part::Part;
 pub use saved::{saved_keys, saved_paths};
@@ -17,22 +17,6 @@ use scan::Found;
 
 use crate::Result;
 use crate::video::{Cause, Failure};
-
-pub(crate) const EXTENSIONS: &[&str] = &[
-    "mp4", "webm", "mkv", "avi", "mov", "m4v", "flv", "f4v", "wmv", "asf", "mpg", "mpeg", "mpe", "m1v", "m2v", "vob",
-    "ts", "mts", "m2ts", "m2t", "3gp", "3g2", "ogv", "ogg", "ogm", "rm", "rmvb", "mxf", "nut", "dv", "divx", "qt",
-    "ivf", "y4m", "gif", "wtv", "h264", "264", "h265", "265", "hevc",
-];
-
-/// Stands for an id, in less memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key([u64; 2]);
-
-impl Key {
-    pub fn of(id: &str) -> Self {
-        Self(bytemuck::cast(xxh3_128(id.as_bytes())))
-    }
-}
 
 /// A video whose id is its own and can name a file.
 #[derive(Clone, Debug)]
@@ -92,11 +76,6 @@ pub(crate) fn roots(folders: &[PathBuf]) -> Vec<PathBuf> {
         _ => vec![path.clone()],
     };
     folders.iter().flat_map(split).collect()
-}
-
-pub(crate) fn without_video_extension(name: &str) -> &str {
-    let is_video = |(_, extension): &(&str, &str)| EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension));
-    name.rsplit_once('.').filter(is_video).map_or(name, |(stem, _)| stem)
 }
 
 /// Why files with the same stem cannot be planned as one video.

@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serializer};
 
 use super::{Key, Plan, Video};
-use crate::error::IoContext;
 use crate::{Error, Result};
+use reelpack_dataset::IoContext;
 
 const FILE_NAME: &str = "meta_plan.json";
 

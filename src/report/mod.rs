@@ -21,20 +21,16 @@ use crate::captions::stats::Stats;
 use crate::captions::{Source, Track};
 use crate::extract::Status;
 use crate::extract::folder::{Lengths, Manifest, Settings};
-use crate::{Error, Result, build, files};
+use crate::{Error, Result, build};
 
-#[derive(Clone, Debug, clap::Args)]
-#[group(id = "reporting")]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
     /// The page [default: report.html in the folder]
-    #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
     /// Videos to show on a timeline
-    #[arg(long, value_name = "N", default_value_t = Self::default().samples, value_parser = clap::value_parser!(u8).range(..=50))]
     pub samples: u8,
     /// The captions before dedup [default: where the build found them]
-    #[arg(long, value_name = "PATH")]
     pub captions: Option<PathBuf>,
 }
 
@@ -61,7 +57,7 @@ struct Facts {
 /// Writes the page for the `--out` of a build or of an extraction, and returns its path.
 pub fn report(folder: &Path, options: &Options) -> Result<PathBuf> {
     let features = Features::folder_in(folder);
-    let manifest: Value = files::read_json(&folder.join("manifest.json"))?.unwrap_or_default();
+    let manifest: Value = reelpack_dataset::json::read(&folder.join("manifest.json"))?.unwrap_or_default();
     let is_build = manifest.get("counts").is_some();
     let has_features = features != folder || !is_build;
     let (settings, status) = match has_features.then(|| Manifest::read(&features)).transpose()?.flatten() {

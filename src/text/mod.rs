@@ -15,23 +15,18 @@ pub use tower::TextTower;
 
 use crate::extract::folder::Settings;
 use crate::extract::{Device, last_weights};
-use crate::model::{Checkpoint, Identity, Model, STAND_IN_WARNING};
+use crate::model::{Checkpoint, Model, STAND_IN_WARNING};
 use crate::progress::note;
-use crate::{Error, Result, files};
+use crate::{Error, Result};
 
-#[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Text tower")]
-#[group(id = "text_tower")]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
     /// The model that made the features [default: as their manifest says, else s3d]
-    #[arg(long, value_enum, ignore_case = true)]
     pub model: Option<Model>,
     /// The weights that made them [default: those that were last used there, else the model's]
-    #[arg(long, value_name = "FILE")]
     pub weights: Option<PathBuf>,
     /// S3D's s3d_dict.npy, or CLIP's tokenizer.json [default: beside the weights, or found as they are]
-    #[arg(long, alias = "dict", value_name = "FILE")]
     pub dictionary: Option<PathBuf>,
 }
 
@@ -59,7 +54,7 @@ impl Matcher {
             model.locate_weights(options.weights.clone().or_else(|| last_weights::read(folder)).as_deref())?;
         let vocabulary = TextTower::locate_vocabulary(model, &weights, options.dictionary.as_deref())?;
         let (identity, tower) = rayon::join(
-            || Identity::of(&Checkpoint::open(&weights)?),
+            || Checkpoint::open(&weights)?.identity(),
             || TextTower::open(model, &weights, &vocabulary, device),
         );
         let identity = identity?;
@@ -95,8 +90,8 @@ fn settings_of(folder: &Path) -> Result<Option<Settings>> {
         Build { extract: Settings },
         Features(Settings),
     }
-    let manifest: Option<Manifest> = match files::read_json(&folder.join(Features::MANIFEST))? {
-        None => files::read_json(&Shards(&Shards::folder_in(folder)).model_file())?,
+    let manifest: Option<Manifest> = match reelpack_dataset::json::read(&folder.join(Features::MANIFEST))? {
+        None => reelpack_dataset::json::read(&Shards(&Shards::folder_in(folder)).model_file())?,
         found => found,
     };
     Ok(manifest.map(|Manifest { settings: Either::Build { extract: settings } | Either::Features(settings) }| settings))

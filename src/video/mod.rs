@@ -7,21 +7,18 @@
 mod clock;
 mod container;
 mod decoder;
-mod failure;
 #[allow(unsafe_code)]
 mod ffi;
 mod orientation;
 mod picture;
 mod reader;
-mod recipe;
 mod shortcut;
 mod thumbnails;
 
 use serde::{Deserialize, Serialize};
 
-pub use failure::{Cause, Failure};
 pub use reader::{Clip, ClipReader};
-pub use recipe::{Recipe, Scaler};
+pub use reelpack_dataset::store::{Cause, Failure, Recipe, Scaler};
 pub use thumbnails::{Thumbnail, thumbnails};
 
 /// The most pixels in a picture: 8192 x 8192, twice 8K.

@@ -36,7 +36,7 @@ impl FromStr for Device {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Backend {
     /// Our own kernels on x86-64 processors, libtorch elsewhere
     #[default]
@@ -46,7 +46,7 @@ pub enum Backend {
     Libtorch,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Precision {
     /// The fastest arithmetic that stays within 2e-2 of f32 on a probe clip
     #[default]

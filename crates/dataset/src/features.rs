@@ -53,7 +53,7 @@ impl Features {
         self.rows_per_second
     }
 
-    /// The file of a video whose id has no [`crate::layout::id_problem`].
+    /// The file of a video whose id has no [`crate::id::problem`].
     pub fn file(&self, id: &str) -> PathBuf {
         match self.subfolders {
             0 => self.folder.join(format!("{id}.npy")),

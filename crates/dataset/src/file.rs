@@ -7,11 +7,27 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::{Error, IoContext, Result};
 
 const BUFFER: usize = 256 << 10;
+
+/// A file's size and time of change, which tell whether it is still the file that we read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stamp {
+    pub bytes: u64,
+    pub modified_ns: i64,
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        let metadata = fs::metadata(path)?;
+        let modified_ns = metadata.mtime().wrapping_mul(1_000_000_000).wrapping_add(metadata.mtime_nsec());
+        Ok(Self { bytes: metadata.len(), modified_ns })
+    }
+}
 
 /// A file's length and its 64-bit XXH3, as `xxhsum -H3` prints it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,18 +39,12 @@ pub struct Checksum {
 impl Checksum {
     /// Reads the whole file, and shows each piece to `inspect` with its offset.
     pub fn of_file(path: &Path, mut inspect: impl FnMut(u64, &[u8])) -> Result<Self> {
-        let mut reader = BufReader::with_capacity(BUFFER, File::open(path).or_cannot("open", path)?);
         let mut digest = Digest::default();
-        loop {
-            let piece = reader.fill_buf().or_cannot("read", path)?;
-            if piece.is_empty() {
-                return Ok(digest.checksum());
-            }
+        read_pieces(path, |piece| {
             inspect(digest.bytes, piece);
             digest.add(piece);
-            let len = piece.len();
-            reader.consume(len);
-        }
+        })?;
+        Ok(digest.checksum())
     }
 
     /// The checksum of the file that `write` would make.
@@ -174,6 +184,31 @@ pub fn remove_if_present(path: &Path) -> Result<()> {
         Err(error) if error.is_not_found() => Ok(()),
         result => result,
     }
+}
+
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+}
+
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}
+
+pub fn sha256(path: &Path) -> Result<String> {
+    let mut hasher = Sha256::new();
+    read_pieces(path, |piece| hasher.update(piece))?;
+    Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+/// Shows a whole file to `take`, a piece at a time.
+pub(crate) fn read_pieces(path: &Path, mut take: impl FnMut(&[u8])) -> Result<()> {
+    let mut reader = BufReader::with_capacity(BUFFER, File::open(path).or_cannot("open", path)?);
+    while let piece @ [_, ..] = reader.fill_buf().or_cannot("read", path)? {
+        take(piece);
+        let len = piece.len();
+        reader.consume(len);
+    }
+    Ok(())
 }
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark.

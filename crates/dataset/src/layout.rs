@@ -15,9 +15,6 @@ pub const CUE_TOKENS: usize = 32;
 /// What fills a row of `caps_ids` after the last token.
 pub const PADDING: i32 = -1;
 
-/// In bytes; with `.npy`, the longest file name.
-const LONGEST_ID: usize = 251;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Split {
     Train,
@@ -38,19 +35,6 @@ impl Split {
 
     pub fn list(self, folder: &Path) -> PathBuf {
         folder.join(format!("{self}.lst"))
-    }
-}
-
-/// Why this cannot be a video's id, if it cannot. An id is a file name and a line of a list.
-pub fn id_problem(id: &str) -> Option<&'static str> {
-    if id.is_empty() || id.trim() != id {
-        Some("is empty, or starts or ends with white space")
-    } else if id.contains(|c: char| c == '/' || c.is_control() || matches!(c, '\u{2028}' | '\u{2029}')) {
-        Some("contains a slash, a line break or a control character")
-    } else if id.len() > LONGEST_ID {
-        Some("is longer than 251 bytes")
-    } else {
-        None
     }
 }
 
@@ -103,7 +87,7 @@ impl Shards<'_> {
     /// The ids in each shard of a split.
     pub fn read_meta(self, split: Split) -> Result<Vec<Vec<String>>> {
         let expected = ["dict from shard numbers 0, 1, ... to lists of ids", "run `reelpack shard` again"];
-        let (mut atoms, mut shards) = (Atoms::open(&self.meta(split), expected, LONGEST_ID)?, BTreeMap::new());
+        let (mut atoms, mut shards) = (Atoms::open(&self.meta(split), expected, crate::id::LONGEST)?, BTreeMap::new());
         let (is_dict, mut atom) = (atoms.read()? == Atom::Dict, atoms.read()?);
         while let (Atom::Count(number), true) = (&atom, is_dict) {
             let (Entry::Vacant(shard), Atom::List) = (shards.entry(*number), atoms.read()?) else { break };

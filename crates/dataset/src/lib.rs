@@ -20,6 +20,8 @@ pub mod downstream;
 mod error;
 mod features;
 mod file;
+pub mod id;
+pub mod json;
 pub mod layout;
 pub mod list;
 mod mapped;
@@ -27,11 +29,15 @@ pub mod npy;
 pub mod pickle;
 pub mod sampling;
 pub mod sharded;
+pub mod store;
 pub mod table;
 pub mod tokenizer;
 
 pub use dataset::{Dataset, Video};
 pub use error::{Error, IoContext, Result};
 pub use features::{Features, rows_between};
-pub use file::{Checksum, NewFile, names_in, read_text, remove_if_present, write_file};
+pub use file::{
+    Checksum, NewFile, Stamp, has_extension, is_same_file, names_in, read_text, remove_if_present, sha256, write_file,
+};
+pub use id::Key;
 pub use mapped::{MappedTensor, Rows};

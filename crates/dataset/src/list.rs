@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use crate::layout::id_problem;
+use crate::id::problem as id_problem;
 use crate::{Checksum, Error, Result, read_text, write_file};
 
 /// Reads the ids in order. Blank lines, and white space around an id, do not count.

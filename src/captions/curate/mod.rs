@@ -14,8 +14,6 @@ use std::fmt;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use clap::ArgAction::Set;
-use clap::builder::BoolishValueParser;
 use reelpack_dataset::NewFile;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -31,47 +29,31 @@ use super::minhash::{self, Signature};
 use super::stats::ratio;
 use super::write::{self, Format, Writer};
 use super::{Losses, Source, Track};
-use crate::error::IoContext;
 use crate::extract::folder::Lengths;
 use crate::files::Written;
 use crate::plan::Key;
 use crate::progress::counted;
 use crate::{Error, Result};
+use reelpack_dataset::IoContext;
 
-#[derive(Clone, Debug, Serialize, clap::Args)]
-#[command(next_help_heading = "Curation")]
-#[group(id = "curation")]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Options {
     /// Spoken languages to keep, comma-separated, or `any`
-    #[arg(long, value_name = "CODE", value_delimiter = ',', default_value = "en")]
     pub keep_language: Vec<String>,
     /// Change a rule's threshold, or switch it off: --limit min_words=20 --limit min_stop_words=off
-    #[arg(long, alias = "limits", value_name = "RULE=VALUE")]
     pub limit: Vec<Limit>,
     /// Remove videos that say any word or phrase of this file, one a line
-    #[arg(long, value_name = "FILE")]
     #[serde(serialize_with = "is_given")]
     pub block_list: Option<PathBuf>,
     /// Keep only videos whose .info.json names this licence; cc-by stands for YouTube's. Repeatable.
-    #[arg(long, alias = "license", value_name = "NAME")]
     pub licence: Vec<String>,
     /// Drop cues whose text has a lower cosine than this with their features, by the model's text tower
-    #[arg(long, value_name = "COSINE", allow_negative_numbers = true, value_parser = cosine)]
     pub min_picture_match: Option<f64>,
     /// Keep one video of each group of near-duplicates
-    #[arg(long, value_name = "0|1", action = Set, value_parser = BoolishValueParser::new(), default_value = "1")]
     pub drop_duplicates: bool,
     /// Mask e-mail addresses and phone numbers
-    #[arg(long, value_name = "0|1", action = Set, value_parser = BoolishValueParser::new(), default_value = "1")]
     pub mask_contacts: bool,
-}
-
-fn cosine(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|cosine| (-1.0..=1.0).contains(cosine))
-        .ok_or("expected a number from -1 to 1, such as 0.2")
 }
 
 fn is_given<S: serde::Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {

@@ -17,7 +17,7 @@ use crate::files::Written;
 use crate::progress::counted;
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Method {
     /// Keep each spoken word once, whole and in order
@@ -27,15 +27,11 @@ pub enum Method {
     Mmpt,
 }
 
-#[derive(Clone, Debug, Default, Hash, Serialize, clap::Args)]
-#[command(next_help_heading = "Deduplication")]
-#[group(id = "deduplication")]
+#[derive(Clone, Debug, Default, Hash, Serialize)]
 #[non_exhaustive]
 pub struct Options {
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub method: Method,
     /// Seed of the mmpt method's draws
-    #[arg(long, value_name = "N", default_value_t)]
     pub seed: u64,
 }
 

@@ -10,8 +10,8 @@ use super::format::open_text;
 use super::table::RowSink;
 use super::{MAX_RECORD_BYTES, Parsed};
 use crate::captions::Cue;
-use crate::error::IoContext;
 use crate::{Error, Result};
+use reelpack_dataset::IoContext;
 
 pub const NO_HEADER: &str =
     "has no row that names the columns start, end and text (and video_id, for several videos); add one at the top";

@@ -7,11 +7,12 @@ use isolang::Language;
 use rayon::prelude::*;
 
 use super::format::{File, Format};
-use crate::error::IoContext;
-use crate::files::{Stamp, has_extension};
 use crate::plan::scan::{Found, scan};
 use crate::plan::{self, Key};
 use crate::{Error, Result, stop};
+use reelpack_dataset::IoContext;
+use reelpack_dataset::Stamp;
+use reelpack_dataset::has_extension;
 
 /// In the order in which they are preferred.
 const EXTENSIONS: [&str; 9] = ["vtt", "srt", "json3", "json", "csv", "tsv", "jsonl", "ndjson", "parquet"];

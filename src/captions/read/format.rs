@@ -11,9 +11,10 @@ use super::{
     MAX_RECORD_BYTES, Parsed, Reading, Record, delimited, folder, parquet, pickle, raw_caption, subtitles, table, text,
     transcript,
 };
-use crate::error::IoContext;
-use crate::files::{Stamp, has_extension};
 use crate::{Error, Result};
+use reelpack_dataset::IoContext;
+use reelpack_dataset::Stamp;
+use reelpack_dataset::has_extension;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Format {

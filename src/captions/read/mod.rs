@@ -26,11 +26,11 @@ use serde::{Deserialize, Serialize};
 use format::{Content, File};
 
 use super::{Cue, Track};
-use crate::error::IoContext;
-use crate::files::Stamp;
 use crate::plan::Key;
 use crate::progress::{MAX_NAMED, Progress, counted, note};
 use crate::{Error, Result, stop};
+use reelpack_dataset::IoContext;
+use reelpack_dataset::Stamp;
 
 /// The most bytes that one video's captions may take.
 const MAX_RECORD_BYTES: usize = 64 << 20;

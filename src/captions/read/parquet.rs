@@ -10,8 +10,8 @@ use parquet::schema::types::Type;
 use reelpack_dataset::table::{columns, seconds, storable};
 
 use super::table::{RowSink, typed_row};
-use crate::error::IoContext;
 use crate::{Error, Result, panics};
+use reelpack_dataset::IoContext;
 
 pub fn rows(path: &Path, take: &mut RowSink) -> Result<()> {
     // The library panics on some kinds of damage.

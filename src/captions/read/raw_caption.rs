@@ -13,8 +13,8 @@ use reelpack_dataset::table::{seconds, storable};
 use super::format::{Content, Format};
 use super::{MAX_RECORD_BYTES, Parsed, Record};
 use crate::captions::Cue;
-use crate::error::IoContext;
 use crate::{Error, Result};
+use reelpack_dataset::IoContext;
 
 const LAYOUT: &str = r#"{"id": {"start": [...], "end": [...], "text": [...]}}"#;
 const READ_BYTES: usize = 256 << 10;

@@ -17,9 +17,9 @@ use reelpack_dataset::table::{columns, seconds, storable};
 use super::format::{Content, open_text};
 use super::{MAX_RECORD_BYTES, Parsed, Record};
 use crate::captions::Cue;
-use crate::error::IoContext;
 use crate::progress::Progress;
 use crate::{Error, Result, stop};
+use reelpack_dataset::IoContext;
 
 const MAX_RUN: usize = 4096;
 

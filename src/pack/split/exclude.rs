@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use reelpack_dataset::table::ids_in;
 use serde_json::Value;
 
-use crate::files::has_extension;
 use crate::plan::without_video_extension;
 use crate::{Error, Result};
+use reelpack_dataset::has_extension;
 
 #[derive(Default)]
 pub struct Excluded(HashSet<String>);

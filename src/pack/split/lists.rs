@@ -7,7 +7,7 @@ use reelpack_dataset::layout::Split;
 use reelpack_dataset::{list, remove_if_present, write_file};
 
 use super::{Candidates, Options, Reason, Summary, assign};
-use crate::files::{self, Written};
+use crate::files::Written;
 use crate::plan::Key;
 use crate::progress::{counted, note};
 use crate::{Error, Result};
@@ -58,14 +58,15 @@ impl<'a> Lists<'a> {
             path if lines.is_empty() => remove_if_present(&path)?,
             path => drop(write_file(&path, lines.as_bytes())?),
         }
-        files::write_json(&out.join(SETTINGS_FILE), self.options).map(|()| written)
+        reelpack_dataset::json::write(&out.join(SETTINGS_FILE), self.options)?;
+        Ok(written)
     }
 }
 
 /// Each video's side and place in the lists that `out` has, unless those were drawn otherwise.
 fn earlier_places(out: &Path, options: &Options) -> Result<HashMap<Key, (Split, usize)>> {
     let mut places = HashMap::new();
-    let earlier: Option<Options> = files::read_json(&out.join(SETTINGS_FILE))?;
+    let earlier: Option<Options> = reelpack_dataset::json::read(&out.join(SETTINGS_FILE))?;
     if earlier
         .is_some_and(|earlier| (earlier.val_fraction, earlier.split_seed) != (options.val_fraction, options.split_seed))
     {

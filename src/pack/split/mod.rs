@@ -23,25 +23,19 @@ use crate::captions::{Losses, Source};
 use crate::extract::Status;
 use crate::extract::folder::{Lengths, Manifest};
 use crate::progress::counted;
-use crate::{Error, Result, files};
+use crate::{Error, Result};
 
-#[derive(Clone, Debug, Serialize, Deserialize, clap::Args)]
-#[command(next_help_heading = "Train and validation")]
-#[group(id = "splitting")]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Options {
     /// Share of the videos that goes to validation
-    #[arg(long, value_name = "F", default_value_t = Self::default().val_fraction, value_parser = files::fraction)]
     pub val_fraction: f64,
     /// Seed of the hash that picks them
-    #[arg(long, value_name = "N", default_value_t)]
     pub split_seed: u64,
     /// Leave out a benchmark's videos, and their near-duplicates. Repeatable.
-    #[arg(long, value_name = "LIST")]
     #[serde(skip)]
     pub exclude: Vec<PathBuf>,
     /// Go on even though some planned videos have not been attempted
-    #[arg(long)]
     #[serde(skip)]
     pub allow_incomplete: bool,
 }

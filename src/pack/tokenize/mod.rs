@@ -25,24 +25,19 @@ pub use tokenizer::Tokenizer;
 
 use super::reuse::Reuse;
 use crate::captions::{Losses, Source, Track};
-use crate::error::IoContext;
 use crate::files::{Written, fingerprint};
 use crate::progress::counted;
 use crate::{Error, Result};
+use reelpack_dataset::IoContext;
 
-#[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "Tokens")]
-#[group(id = "tokenizing")]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
     /// A name on the Hugging Face Hub, or a tokenizer.json
-    #[arg(long, value_name = "NAME|FILE", default_value_t = Self::default().tokenizer)]
     pub tokenizer: String,
     /// Its name in the shards' file names [default: the Hub name's last part, or the file's folder]
-    #[arg(long, value_name = "NAME")]
     pub tokenizer_name: Option<String>,
     /// Do as MMPT does: cut long cues short, and keep cues that start after the video's end
-    #[arg(long)]
     pub truncate: bool,
 }
 

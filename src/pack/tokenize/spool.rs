@@ -9,9 +9,9 @@ use reelpack_dataset::npy::{Dtype, RowType};
 use reelpack_dataset::sharded;
 
 use super::Counts;
-use crate::error::IoContext;
 use crate::files::Written;
 use crate::{Error, Result, stop};
+use reelpack_dataset::IoContext;
 
 /// Where a video's [`super::rows::Rows`] wait.
 pub struct Spooled {

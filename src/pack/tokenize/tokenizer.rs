@@ -9,7 +9,7 @@ use reelpack_dataset::tokenizer::{self, FILE_NAME, Plain};
 use tokenizers::Token;
 use tokenizers::pipeline::{Normalizer, PreTokenizer};
 
-use crate::{Result, download, files};
+use crate::{Result, download};
 
 /// Where MMPT cuts a text before it tokenizes.
 const MMPT_CHARACTERS: usize = 96;
@@ -47,7 +47,7 @@ impl Tokenizer {
             ([Normalizer::Bert(_)], PreTokenizer::Bert(_))
         ) && !inner.get_vocab(true).any(|(token, _)| token.contains(' '));
         let known_words = (0..rayon::current_num_threads()).filter(|_| is_by_words).map(|_| Mutex::default()).collect();
-        Ok(Self { known_words, sha256: files::sha256(&plain.path)?, plain, name })
+        Ok(Self { known_words, sha256: reelpack_dataset::sha256(&plain.path)?, plain, name })
     }
 
     pub fn path(&self) -> &Path {

@@ -22,20 +22,15 @@ use crate::text::{self, Matcher};
 use crate::worker::native;
 use crate::{Error, Result};
 
-#[derive(Clone, Debug, clap::Args)]
-#[group(id = "searching")]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
     /// Moments to list
-    #[arg(long, short = 'k', value_name = "N", default_value_t = Self::default().top)]
     pub top: NonZeroUsize,
     /// At most this many of them from one video
-    #[arg(long, value_name = "N")]
     pub per_video: Option<NonZeroUsize>,
     /// Show these captions [default: the dataset's]
-    #[arg(long, value_name = "PATH")]
     pub captions: Option<PathBuf>,
-    #[command(flatten)]
     pub text: text::Options,
 }
 

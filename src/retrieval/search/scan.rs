@@ -14,10 +14,10 @@ use reelpack_kernels::{Isa, Values, dot_rows};
 
 use super::Options;
 use super::best::{Best, Hit};
-use crate::error::IoContext;
 use crate::progress::Progress;
 use crate::text::Matcher;
 use crate::{Error, Result, stop};
+use reelpack_dataset::IoContext;
 
 /// Small enough to be in the cache still when it is scored.
 const BUFFER_BYTES: usize = 256 << 10;

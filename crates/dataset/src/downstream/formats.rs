@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Clip;
-use crate::layout::id_problem;
+use crate::id::problem as id_problem;
 use crate::table::{Header, reader};
 use crate::{Error, Result, read_text};
 

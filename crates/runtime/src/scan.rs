@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use rayon::prelude::*;
 
-use crate::error::IoContext;
+use crate::IoContext;
 use crate::{Result, stop};
 
 /// A file's path, in little memory: there may be millions.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
 
 /// Bad inputs that one stage names on the terminal; the rest are only counted.
-pub(crate) const MAX_NAMED: usize = 100;
+pub const MAX_NAMED: usize = 100;
 /// How often a log file, which cannot show a bar, gets a line.
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -27,7 +27,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 }
 
 /// A bar with rate and time left. It disappears when dropped.
-pub(crate) struct Progress {
+pub struct Progress {
     bar: ProgressBar,
     last_logged: Mutex<Instant>,
 }

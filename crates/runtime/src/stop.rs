@@ -23,7 +23,7 @@ pub fn on_signals() -> std::io::Result<()> {
     flag::register(SIGXFSZ, Arc::default()).map(drop)
 }
 
-pub(crate) fn check() -> Result<()> {
+pub fn check() -> Result<()> {
     match SIGNAL.load(Ordering::Relaxed) {
         0 => Ok(()),
         signal => Err(Error::Stopped { signal: signal as i32 }),

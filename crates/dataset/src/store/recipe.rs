@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scaler {
     /// What MMPT gets from FFmpeg 5.1
@@ -49,7 +49,7 @@ impl Recipe {
     }
 
     /// The width and height that are kept of a picture scaled to this size.
-    pub(super) fn kept(&self, scaled: (usize, usize)) -> (usize, usize) {
+    pub fn kept(&self, scaled: (usize, usize)) -> (usize, usize) {
         if self.crop { (self.size, self.size) } else { scaled }
     }
 }

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-pub(crate) use reelpack_dataset::IoContext;
-
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -27,12 +25,12 @@ pub enum Error {
 
 impl Error {
     /// `problem` ends with the remedy.
-    pub(crate) fn invalid(path: impl AsRef<Path>, problem: impl Into<String>) -> Self {
+    pub fn invalid(path: impl AsRef<Path>, problem: impl Into<String>) -> Self {
         reelpack_dataset::Error::invalid(path, problem).into()
     }
 
     /// The message for where the path is given already.
-    pub(crate) fn without_path(self) -> String {
+    pub fn without_path(self) -> String {
         match self {
             Self::File(reelpack_dataset::Error::Invalid { problem, .. }) => problem,
             Self::File(reelpack_dataset::Error::Io { source, .. }) => {
@@ -43,7 +41,7 @@ impl Error {
     }
 
     /// Lets the caller add its remedy if something is not to be had.
-    pub(crate) fn reword_unavailable(self, reword: impl FnOnce(String) -> String) -> Self {
+    pub fn reword_unavailable(self, reword: impl FnOnce(String) -> String) -> Self {
         match self {
             Self::Unavailable(cause) => Self::Unavailable(reword(cause)),
             other => other,

@@ -1,0 +1,12 @@
+//! What every long job shares: its [`Error`], its [`progress`] on the terminal, a clean [`stop`] on request,
+//! and the slow ways to its inputs, which are to [`scan`] folders and to [`download`].
+
+pub mod download;
+mod error;
+pub mod panics;
+pub mod progress;
+pub mod scan;
+pub mod stop;
+
+pub use error::{Error, Result};
+pub use reelpack_dataset::IoContext;
