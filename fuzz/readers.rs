@@ -6,14 +6,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use reelpack::captions::info::InfoFiles;
+use reelpack::captions::metadata::InfoFiles;
 use reelpack::captions::{Source, curate, dedup};
 use reelpack::dataset::downstream::{Annotations, Set};
+use reelpack::dataset::id::Naming;
 use reelpack::dataset::layout::{Shards, Split};
 use reelpack::dataset::{list, npy, read_text, table};
 use reelpack::extract::folder::Lengths;
 use reelpack::model::Checkpoint;
-use reelpack::{Result, extract};
+use reelpack::{Result, caption_files, extract};
 
 static FILE: LazyLock<PathBuf> = LazyLock::new(|| std::env::var_os("FUZZ_FILE").expect("set by scripts/fuzz").into());
 
@@ -34,13 +35,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 fn captions(path: &Path, out: &Path, as_mmpt: bool) -> Result<()> {
     let (mut options, lengths) = (dedup::Options::default(), Lengths::default());
     options.method = if as_mmpt { dedup::Method::Mmpt } else { dedup::Method::Words };
-    dedup::dedup(&Source::open(path, None)?, &lengths, out, &options)?;
+    caption_files::dedup(&Source::open(path, None, Naming::Name)?, &lengths, out, &options)?;
     let mut options = curate::Options::default();
-    options.limit = ["min_words=off".parse().expect("a rule")].into();
-    curate::curate(
-        &Source::open(out, None)?,
+    options.limit.extend(["min_words=off".parse().expect("a rule")]);
+    caption_files::curate(
+        &Source::open(out, None, Naming::Name)?,
         &lengths,
-        &InfoFiles::find(&[])?,
+        &InfoFiles::find(&[], Naming::Name)?,
         None,
         &out.with_extension("json"),
         &options,

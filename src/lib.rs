@@ -15,13 +15,14 @@
 //! ```
 
 pub mod build;
-pub mod captions;
+pub mod caption_files;
 pub mod downstream;
 pub mod export;
 pub mod extract;
 mod files;
 pub mod model;
 pub mod pack;
+pub mod picture_match;
 pub mod plan;
 pub mod report;
 pub mod retrieval;
@@ -33,6 +34,8 @@ pub mod worker;
 pub use reelpack_dataset as dataset;
 use reelpack_runtime::download;
 pub use reelpack_runtime::{Error, Result, panics, progress, stop};
+/// Reads, deduplicates and curates captions, and reads metadata.
+pub use reelpack_text as captions;
 
 /// The libtorch that `tch` binds. The set-up script reads it from here too.
 pub const LIBTORCH_VERSION: &str = "2.11";

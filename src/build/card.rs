@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::captions::info::InfoFiles;
+use crate::captions::metadata::InfoFiles;
 
 pub const FILE_NAME: &str = "DATASET_CARD.md";
 
@@ -24,12 +24,10 @@ impl Origins {
         for known in ids
             .iter()
             .flat_map(|ids| ids.chunks(4096))
-            .flat_map(|ids| ids.par_iter().map(|id| info.read(id)).collect::<Vec<_>>())
+            .flat_map(|ids| ids.par_iter().map(|id| info.read(id).unwrap_or_default()).collect::<Vec<_>>())
         {
-            for (counts, name) in
-                [(&mut origins.sites, known.webpage_url_domain), (&mut origins.licences, known.license)]
-            {
-                *counts.entry(name.unwrap_or_else(|| "unknown".into())).or_default() += 1;
+            for (counts, name) in [(&mut origins.sites, known.site()), (&mut origins.licences, known.licence())] {
+                *counts.entry(name.unwrap_or("unknown").into()).or_default() += 1;
             }
         }
         origins

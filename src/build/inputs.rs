@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Options;
-use crate::captions::info::InfoFiles;
+use crate::captions::metadata::InfoFiles;
 use crate::captions::{Source, curate};
 use crate::pack::split::Excluded;
 use crate::pack::tokenize;
 use crate::text::{self, TextTower};
-use crate::{Error, Result, plan};
+use crate::{Error, Result, caption_files, plan};
 use reelpack_dataset::IoContext;
+use reelpack_dataset::id::Naming;
 
 pub struct Inputs {
     pub captions: Source,
@@ -38,8 +39,8 @@ pub struct CaptionPlace {
 impl CaptionPlace {
     pub fn open(&self) -> Result<Source> {
         match &self.paths.iter().map(PathBuf::from).collect::<Vec<_>>()[..] {
-            [path] => Source::open(path, self.language.as_deref()),
-            folders => Source::in_folders(folders, self.language.as_deref()),
+            [path] => Source::open(path, self.language.as_deref(), Naming::Name),
+            folders => Source::in_folders(folders, self.language.as_deref(), Naming::Name),
         }
     }
 }
@@ -52,16 +53,16 @@ impl Inputs {
         options.extract.recipe()?;
         let (videos, language) = (plan::roots(videos), options.language.as_deref());
         let captions = match &options.captions {
-            Some(path) => Source::open(path, language)?,
-            None => Source::in_folders(&videos, language)?,
+            Some(path) => Source::open(path, language, Naming::Name)?,
+            None => Source::in_folders(&videos, language, Naming::Name)?,
         };
         let paths = options.captions.as_ref().map_or(&videos[..], std::slice::from_ref);
         let paths = paths.iter().map(|path| std::path::absolute(path).unwrap_or_default().into()).collect();
         let caption_place = CaptionPlace { paths, language: options.language.clone() };
         let text_tower = options.curation.min_picture_match.map(|_| locate_text_tower(options)).transpose()?;
-        let info = InfoFiles::find(&videos.iter().chain(&options.captions).cloned().collect::<Vec<_>>())?;
+        let info = InfoFiles::find(&videos.iter().chain(&options.captions).cloned().collect::<Vec<_>>(), Naming::Name)?;
         if options.curate {
-            curate::check(&options.curation, &info)?;
+            caption_files::curator(&options.curation, &info)?;
         }
         let names = json!({
             "videos": videos.iter().map(|path| name(path)).collect::<Vec<_>>(),

@@ -23,7 +23,7 @@ use crate::model::Checkpoint;
 use crate::pack::reuse::Reuse;
 use crate::pack::{shard, split, tokenize};
 use crate::plan::Part;
-use crate::{Result, extract, progress};
+use crate::{Result, caption_files, extract, progress};
 use reelpack_dataset::IoContext;
 
 const FEATURES: &str = "features";
@@ -115,7 +115,7 @@ pub fn build(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Summar
     let deduplicated = out.join(if options.curate { UNCURATED } else { CAPTIONS });
     let version = ("dedup", inputs.captions.version(), inputs.captions.passed_over, &options.dedup, options.curate);
     let dedup = reuse.or_make(&fingerprint(version), out, || {
-        dedup::dedup(&inputs.captions, &Lengths::default(), &deduplicated, &options.dedup)
+        caption_files::dedup(&inputs.captions, &Lengths::default(), &deduplicated, &options.dedup)
     })?;
 
     let extract = match options.pack_only {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
+use reelpack_dataset::id::Naming;
 use reelpack_dataset::layout::{CAPTIONS, Split};
 use reelpack_dataset::{remove_if_present, write_file};
 use serde_json::json;
@@ -10,12 +11,13 @@ use serde_json::json;
 use super::inputs::Inputs;
 use super::publish::Staging;
 use super::{Options, Packed, UNCURATED, card};
-use crate::captions::{Source, curate, dedup};
+use crate::captions::{Source, dedup};
 use crate::extract::folder::{self, Lengths};
 use crate::files::{Written, fingerprint};
 use crate::pack::reuse::Reuse;
 use crate::pack::{shard, split};
-use crate::{Error, Result, extract, progress, stop};
+use crate::picture_match::Pictures;
+use crate::{Error, Result, caption_files, extract, progress, stop};
 use reelpack_dataset::json::FORMAT_VERSION;
 
 pub struct Packer<'a> {
@@ -35,15 +37,15 @@ impl Packer<'_> {
     ) -> Result<Packed> {
         let Self { out, features, options, ref staging, ref reuse } = self;
         let (deduplicated, lengths, final_captions) =
-            (Source::open(&written[0].0, None)?, Lengths::read(features)?, out.join(CAPTIONS));
+            (Source::open(&written[0].0, None, Naming::Name)?, Lengths::read(features)?, out.join(CAPTIONS));
         let (mut curate, mut curated) = (None, HashSet::new());
         if options.curate {
             let rows = inputs.text_tower.as_ref().map(|_| folder::version(features)).transpose()?;
             let version = ("curate", &written[0].1.xxh3, lengths.version(), rows, inputs.curation_version(options)?);
             let make = || {
-                let open = |tower| curate::Pictures::open(features, tower, options.extract.device);
+                let open = |tower| Pictures::open(features, tower, options.extract.device);
                 let pictures = inputs.text_tower.as_ref().map(open).transpose()?;
-                curate::curate(
+                caption_files::curate(
                     &deduplicated,
                     &lengths,
                     &inputs.info,
@@ -54,7 +56,7 @@ impl Packer<'_> {
             };
             let summary;
             (summary, written) = reuse.or_make(&fingerprint(version), out, make)?;
-            (curate, curated) = (Some(summary), curate::removed_videos(&final_captions)?);
+            (curate, curated) = (Some(summary), caption_files::removed_videos(&final_captions)?);
         }
         // The split sees all captions: a video that curation removed may be what shows another to be a leak.
         let (captions, keep_late_cues) = (Some(&deduplicated), options.tokenize.truncate);
@@ -66,8 +68,12 @@ impl Packer<'_> {
         let (shard, mut shards) =
             shard::write(features, lists.ids.each_ref().map(Vec::as_slice), &staging.folder, &options.shard, reuse)?;
         let captions_version = &written.last().expect("the captions were written").1.xxh3;
-        let (tokenize, tokens) =
-            inputs.tokenizer.write(&Source::open(&final_captions, None)?, &staging.folder, reuse, captions_version)?;
+        let (tokenize, tokens) = inputs.tokenizer.write(
+            &Source::open(&final_captions, None, Naming::Name)?,
+            &staging.folder,
+            reuse,
+            captions_version,
+        )?;
         shards.extend(tokens);
         let count_origins = || Ok((card::Origins::count(&lists.ids, &inputs.info), Written::new()));
         let (origins, _) =
@@ -77,7 +83,7 @@ impl Packer<'_> {
         written.extend(staging.publish(shards)?);
         written.extend(lists.save(out)?);
         if !options.curate {
-            [out.join(UNCURATED), curate::removals_file(&final_captions)]
+            [out.join(UNCURATED), caption_files::removals_file(&final_captions)]
                 .iter()
                 .try_for_each(|path| remove_if_present(path))?;
         }

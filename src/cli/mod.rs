@@ -11,16 +11,18 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, FromArgMatches};
-use reelpack::captions::info::InfoFiles;
-use reelpack::captions::{Source, curate, dedup};
+use reelpack::captions::metadata::InfoFiles;
+use reelpack::captions::{Source, dedup};
 use reelpack::dataset::Features;
+use reelpack::dataset::id::Naming;
 use reelpack::dataset::tokenizer::BERT;
 use reelpack::extract::folder::Lengths;
 use reelpack::extract::{Device, convert};
 use reelpack::pack::{shard, split, tokenize, verify};
+use reelpack::picture_match::Pictures;
 use reelpack::progress::{counted, note};
 use reelpack::retrieval::{eval, search};
-use reelpack::{Result, build, downstream, export, extract, report};
+use reelpack::{Result, build, caption_files, downstream, export, extract, report};
 use serde::Serialize;
 
 use args::{Build, Cli, Command, Language};
@@ -61,26 +63,27 @@ pub fn run() -> Result<Exit> {
             let captions = language.open(&captions)?;
             let options = flags.options();
             if let Some(id) = show {
-                for (title, cues) in ["before", "after"].into_iter().zip(dedup::show(&captions, &id, &options)?) {
+                let shown = dedup::show(&captions, &id, &options)?;
+                for (title, cues) in [("before", shown.before), ("after", shown.after)] {
                     print(format_args!("{title}: {}", counted(cues.len(), "cue")));
                     cues.iter()
                         .for_each(|cue| print(format_args!("{:9.2} {:9.2}  {:?}", cue.start, cue.end, cue.text)));
                 }
             }
             let Some(out) = out else { return Ok(Exit::Done) };
-            let (summary, _) = dedup::dedup(&captions, &lengths(features)?, &out, &options)?;
+            let (summary, _) = caption_files::dedup(&captions, &lengths(features)?, &out, &options)?;
             Ok(close(&summary, summary.losses.total()))
         }
         Command::Curate { captions, out, features, info, language, flags, tower, .. } => {
             let options = flags.options();
-            let info = InfoFiles::find(&[info.unwrap_or(captions.clone())])?;
+            let info = InfoFiles::find(&[info.unwrap_or(captions.clone())], Naming::Name)?;
             let (captions, features) = (language.open(&captions)?, features.as_deref().map(Features::folder_in));
             let pictures = features.as_ref().filter(|_| options.min_picture_match.is_some());
-            let pictures =
-                pictures.map(|folder| curate::Pictures::open(folder, &tower.options(), Device::Auto)).transpose()?;
+            let pictures = pictures.map(|folder| Pictures::open(folder, &tower.options(), Device::Auto)).transpose()?;
             let (summary, _) =
-                curate::curate(&captions, &lengths(features)?, &info, pictures.as_ref(), &out, &options)?;
-            let listed = format!("{summary}\n  removals are listed in {}", curate::removals_file(&out).display());
+                caption_files::curate(&captions, &lengths(features)?, &info, pictures.as_ref(), &out, &options)?;
+            let listed =
+                format!("{summary}\n  removals are listed in {}", caption_files::removals_file(&out).display());
             Ok(close(listed, summary.losses.total()))
         }
         Command::Split { features, captions, out, seed, language, flags } => {
@@ -156,7 +159,7 @@ pub fn run() -> Result<Exit> {
 
 impl Language {
     fn open(&self, captions: &Path) -> Result<Source> {
-        Source::open(captions, self.code.as_deref())
+        Source::open(captions, self.code.as_deref(), Naming::Name)
     }
 }
 

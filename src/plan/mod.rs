@@ -13,7 +13,7 @@ pub(crate) use reelpack_runtime::scan;
 
 pub use part::Part;
 pub use saved::{saved_keys, saved_paths};
-use scan::Found;
+use scan::{Found, UnreadableFolder};
 
 use crate::Result;
 use crate::video::{Cause, Failure};
@@ -57,7 +57,7 @@ impl Plan {
             let id = || String::from_utf8_lossy(namesakes[0].stem()).into_owned();
             rejected.extend(failure.map(|failure| Rejected { id: id(), path: namesakes[0].path(), failure }));
         }
-        rejected.extend(listing.unreadable_folders.into_iter().map(|(path, error)| {
+        rejected.extend(listing.unreadable_folders.into_iter().map(|UnreadableFolder { path, error }| {
             let failure = Cause::Unreadable.because(format_args!("the folder cannot be listed ({error})"));
             Rejected { id: path.display().to_string(), path, failure }
         }));

@@ -10,6 +10,7 @@ mod timeline;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use reelpack_dataset::id::Naming;
 use reelpack_dataset::layout::{CAPTIONS, Shards, Split};
 use reelpack_dataset::{Features, list, write_file};
 use serde_json::Value;
@@ -18,7 +19,7 @@ use histogram::Histogram;
 use samples::Sample;
 
 use crate::captions::stats::Stats;
-use crate::captions::{Source, Track};
+use crate::captions::{Source, Track, Tracks};
 use crate::extract::Status;
 use crate::extract::folder::{Lengths, Manifest, Settings};
 use crate::{Error, Result, build};
@@ -93,10 +94,10 @@ pub fn report(folder: &Path, options: &Options) -> Result<PathBuf> {
     }
     let deduplicated = folder.join(CAPTIONS);
     if deduplicated.exists() {
-        facts.add_captions(&Source::open(&deduplicated, None)?, &seconds)?;
+        facts.add_captions(&Source::open(&deduplicated, None, Naming::Name)?, &seconds)?;
     }
     let raw = match &options.captions {
-        Some(path) => Some(Source::open(path, None)?),
+        Some(path) => Some(Source::open(path, None, Naming::Name)?),
         None => build::raw_captions(folder).and_then(Result::ok),
     };
     // What a build has masked must not come back on its page.
@@ -111,7 +112,7 @@ pub fn report(folder: &Path, options: &Options) -> Result<PathBuf> {
 impl Facts {
     fn add_captions(&mut self, captions: &Source, seconds: &HashMap<String, f64>) -> Result<()> {
         let shown: Vec<String> = self.samples.iter().map(|sample| sample.id.clone()).collect();
-        let measure = |Track { id, cues }| {
+        let measure = |Track { id, cues, .. }| {
             let lengths: Vec<f64> = cues.iter().map(|cue| cue.end - cue.start).collect();
             let rate = Stats::of(&cues).words as f64 / seconds[&id];
             (lengths, rate, shown.iter().position(|other| *other == id).map(|place| (place, cues)))

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 use reelpack_dataset::Features;
 
-use crate::captions::read::Reading;
-use crate::captions::{Cue, Source, Track, curate};
+use crate::captions::mask::mask;
+use crate::captions::{Cue, Pass, Reading, Source, Track, Tracks};
 use crate::model::probe;
 use crate::plan::{self, Key};
 use crate::video::Thumbnail;
@@ -65,13 +65,13 @@ fn changes(features: &Features, id: &str) -> Option<Vec<f32>> {
 
 pub fn add_raw_captions(samples: &mut [Sample], captions: &Source, mask_contacts: bool) -> Result<()> {
     let places: HashMap<String, usize> = samples.iter().map(|sample| sample.id.clone()).zip(0..).collect();
-    let take = |Track { id, mut cues }| {
+    let take = |Track { id, mut cues, .. }| {
         for cue in cues.iter_mut().filter(|_| mask_contacts) {
-            curate::mask(&mut cue.text);
+            mask(&mut cue.text);
         }
         samples[places[&id]].before = Some(cues);
         Ok(())
     };
-    let captions = captions.read_as(Reading::WithoutMarkup).quiet();
-    captions.for_each("report", |id| places.contains_key(id), |track| track, take).map(drop)
+    let pass = Pass { stage: "report", reading: Reading::WithoutMarkup, is_quiet: true };
+    captions.for_each_in(pass, |id| places.contains_key(id), |track| track, take).map(drop)
 }

@@ -2,111 +2,163 @@
 
 use std::io::Read;
 
-use csv::ReaderBuilder;
+use csv::{ReaderBuilder, StringRecord};
 
-/// The names that the id, start, end and text may go by, best first.
-const NAMES: [&[&str]; 4] = [
-    &["videoid", "video", "vid", "youtubeid", "id"],
-    &["start", "starttime", "starts", "startsec", "startseconds", "begin"],
-    &["end", "endtime", "ends", "endsec", "endseconds", "stop"],
-    &["text", "caption", "sentence", "subtitle", "transcript"],
-];
-const DELIMITERS: [u8; 4] = *b",;\t|";
+// The names that each column may go by, best first, in lower case and with only their letters and digits.
+pub const ID_NAMES: &[&str] = &["videoid", "video", "vid", "youtubeid", "id"];
+const START_NAMES: &[&str] = &["start", "starttime", "starts", "startsec", "startseconds", "begin"];
+const END_NAMES: &[&str] = &["end", "endtime", "ends", "endsec", "endseconds", "stop"];
+const TEXT_NAMES: &[&str] = &["text", "caption", "sentence", "subtitle", "transcript"];
 
-/// The places of the id, start, end and text among these column names.
-pub fn columns<'a>(names: impl Iterator<Item = &'a str>) -> [Option<usize>; 4] {
-    let plain = |name: &str| name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
-    let names: Vec<String> = names.map(plain).collect();
-    NAMES.map(|wanted| wanted.iter().find_map(|wanted| names.iter().position(|name| name == wanted)))
+/// Of those that fit equally well, the last is taken.
+const DELIMITERS: [u8; 4] = *b"|\t;,";
+
+/// Where a table has the columns of a cue.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Columns {
+    pub id: Option<usize>,
+    pub start: Option<usize>,
+    pub end: Option<usize>,
+    pub text: Option<usize>,
 }
 
-pub fn reader<R: Read>(input: R, delimiter: u8, quoting: bool) -> csv::Reader<R> {
-    ReaderBuilder::new().delimiter(delimiter).quoting(quoting).has_headers(false).flexible(true).from_reader(input)
+impl Columns {
+    pub fn among<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let names = Names::new(names);
+        Self {
+            id: names.place_of(ID_NAMES),
+            start: names.place_of(START_NAMES),
+            end: names.place_of(END_NAMES),
+            text: names.place_of(TEXT_NAMES),
+        }
+    }
+
+    /// The id may be in the file's name instead.
+    pub fn has_cue(self) -> bool {
+        self.start.is_some() && self.end.is_some() && self.text.is_some()
+    }
 }
 
-fn cells(line: &str, delimiter: u8) -> Vec<String> {
+/// Column names, however they are spelled: `Video ID` is `video_id`.
+pub struct Names(Vec<String>);
+
+impl Names {
+    pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let plain = |name: &str| name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
+        Self(names.into_iter().map(plain).collect())
+    }
+
+    /// Of the first of `wanted` that is there. Those are written as [`ID_NAMES`] are.
+    pub fn place_of(&self, wanted: &[&str]) -> Option<usize> {
+        wanted.iter().find_map(|wanted| self.0.iter().position(|name| name == wanted))
+    }
+}
+
+/// Whether quotation marks enclose cells, or are text like any other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quoting {
+    On,
+    Off,
+}
+
+pub fn reader<R: Read>(input: R, delimiter: u8, quoting: Quoting) -> csv::Reader<R> {
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(delimiter).quoting(quoting == Quoting::On).has_headers(false).flexible(true);
+    builder.from_reader(input)
+}
+
+/// The cells of one line.
+pub fn cells(line: &str, delimiter: u8) -> Vec<String> {
     // Building a reader takes longer than reading a video's whole file with it.
     if !line.contains('"') {
         return line.split(delimiter as char).map(Into::into).collect();
     }
-    reader(line.as_bytes(), delimiter, true)
-        .records()
-        .flatten()
-        .next()
-        .map_or(Vec::new(), |row| row.iter().map(Into::into).collect())
+    let row = reader(line.as_bytes(), delimiter, Quoting::On).records().flatten().next();
+    row.iter().flatten().map(Into::into).collect()
 }
 
 /// The row that names a table's columns.
 pub struct Header {
     pub delimiter: u8,
-    /// Its line, from 1, and the bytes up to the end of that.
+    /// Counted from 1.
     pub line: u64,
+    /// The bytes up to the first line break after it, and that.
     pub end: usize,
-    pub width: usize,
-    /// As [`columns`] gives them.
-    pub columns: [Option<usize>; 4],
+    /// As they are written, with any white space around them.
+    pub names: Vec<String>,
+    pub columns: Columns,
 }
 
 impl Header {
     /// Bytes in which the header is looked for, below any title.
     pub const REACH: usize = 16 << 10;
 
-    /// The first row of a table's `start` whose columns are enough.
-    pub fn find(start: &[u8], is_enough: impl Fn([Option<usize>; 4]) -> bool) -> Option<Self> {
-        let (mut end, mut line) = (0, 1);
-        for bytes in start[..start.len().min(Self::REACH)].split_inclusive(|byte| b"\r\n".contains(byte)) {
-            end += bytes.len();
+    /// The first row of a table's `start` that will do for one, by the separator that gives it the most columns.
+    pub fn find(start: &[u8], will_do: impl Fn(&Self) -> bool) -> Option<Self> {
+        let start = &start[..start.len().min(Self::REACH)];
+        let mut end = 0;
+        let mut line = 1;
+        for row in start.split_inclusive(|byte| b"\r\n".contains(byte)) {
+            end += row.len();
             let read_with = |delimiter| {
-                let names = cells(&String::from_utf8_lossy(bytes), delimiter);
-                Self { delimiter, line, end, width: names.len(), columns: columns(names.iter().map(String::as_str)) }
+                let names = cells(&String::from_utf8_lossy(row), delimiter);
+                let columns = Columns::among(names.iter().map(String::as_str));
+                Self { delimiter, line, end, names, columns }
             };
-            let delimiters =
-                DELIMITERS.into_iter().rev().filter(|delimiter| *delimiter == b',' || bytes.contains(delimiter));
-            let readings = delimiters.map(read_with).filter(|header| is_enough(header.columns));
-            if let Some(header) = readings.max_by_key(|header| header.width) {
+            // A table of one column has no separator, and counts as having commas.
+            let delimiters = DELIMITERS.into_iter().filter(|delimiter| *delimiter == b',' || row.contains(delimiter));
+            if let Some(header) = delimiters.map(read_with).filter(&will_do).max_by_key(Self::width) {
                 return Some(header);
             }
-            line += u64::from(bytes.ends_with(b"\n"));
+            line += u64::from(row.ends_with(b"\n"));
         }
         None
+    }
+
+    pub fn width(&self) -> usize {
+        self.names.len()
     }
 
     /// The seconds in a cell, or what is wrong with it.
     pub fn time(&self, cell: &str) -> Result<f64, String> {
         let cell = cell.trim();
-        let plain = match (cell.rfind(','), cell.rfind('.')) {
-            (Some(comma), Some(point)) if comma < point => cell.replace(',', ""),
-            (Some(comma), None)
-                if self.delimiter != b';'
-                    && cell.len() - comma == 4
-                    && !cell.contains(':')
-                    && !cell.starts_with("0,") =>
-            {
-                return Err(format!(
-                    "the comma in {cell:?} could mark thousands or decimals; write the time with a point"
-                ));
-            }
-            (Some(_), _) => cell.replace('.', "").replace(',', "."),
-            (None, _) => {
-                return seconds(cell).ok_or_else(|| format!("{cell:?} is not a time; give seconds, or H:MM:SS"));
-            }
-        };
-        self.time(&plain.replace(',', "?"))
+        let parse =
+            |time: &str| seconds(time).ok_or_else(|| format!("{time:?} is not a time; give seconds, or H:MM:SS"));
+        let Some(comma) = cell.rfind(',') else { return parse(cell) };
+        let point = cell.rfind('.');
+        if point.is_some_and(|point| comma < point) {
+            return parse(cell.replace(',', "").trim());
+        }
+        // Tables are separated by semicolons where the comma marks decimals.
+        let may_mark_thousands = point.is_none()
+            && self.delimiter != b';'
+            && cell[comma + 1..].len() == 3
+            && !cell.contains(':')
+            && !cell.starts_with("0,");
+        if may_mark_thousands {
+            return Err(format!("the comma in {cell:?} could mark thousands or decimals; write the time with a point"));
+        }
+        parse(cell.replace('.', "").replace(',', ".").trim())
     }
 }
 
 /// Seconds from `12.5`, `01:02.5` or `0:01:02,500`. They must fit the `f32` that they are stored as.
 pub fn seconds(text: &str) -> Option<f64> {
-    let (text, number) = (text.trim(), |part: &str| part.parse::<f64>().ok());
-    let seconds = match text.matches(':').count() {
-        0 => number(text)?,
-        1 | 2 => text
-            .replace(',', ".")
-            .split(':')
-            .try_fold(0.0, |total, part| Some(total * 60.0 + number(part).filter(|n| n.is_sign_positive())?))?,
-        _ => return None,
-    };
-    storable(seconds)
+    let text = text.trim();
+    match text.matches(':').count() {
+        0 => storable(text.parse().ok()?),
+        1 | 2 => storable(clock_seconds(text)?),
+        _ => None,
+    }
+}
+
+fn clock_seconds(text: &str) -> Option<f64> {
+    let mut total = 0.0;
+    for part in text.replace(',', ".").split(':') {
+        let number = part.parse().ok().filter(|number: &f64| number.is_sign_positive())?;
+        total = total * 60.0 + number;
+    }
+    Some(total)
 }
 
 pub fn storable(seconds: f64) -> Option<f64> {
@@ -115,13 +167,19 @@ pub fn storable(seconds: f64) -> Option<f64> {
 
 /// The cells of a list that may be a table: those of its id column if it names one, else all.
 pub fn ids_in(text: &str) -> Vec<String> {
+    const LINES_THAT_TELL_THE_SEPARATOR: usize = 50;
+    const ROWS_THAT_MAY_BE_THE_HEADER: usize = 20;
     let lines = || text.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
-    let uses = |delimiter: &u8| lines().take(50).filter(|line| line.contains(*delimiter as char)).count();
-    let delimiter = DELIMITERS.into_iter().rev().max_by_key(uses).expect("there are some");
-    let rows: Vec<csv::StringRecord> = reader(text.as_bytes(), delimiter, true).records().flatten().collect();
-    match rows.iter().take(20).enumerate().find_map(|(at, row)| Some((at, columns(row.iter())[0]?))) {
-        Some((at, column)) => rows[at + 1..].iter().filter_map(|row| row.get(column)).map(Into::into).collect(),
-        // A file name may have the separator in it, so whole lines count too.
-        None => rows.iter().flatten().chain(lines()).map(Into::into).collect(),
+    let uses = |delimiter: &u8| {
+        lines().take(LINES_THAT_TELL_THE_SEPARATOR).filter(|line| line.contains(*delimiter as char)).count()
+    };
+    let delimiter = DELIMITERS.into_iter().max_by_key(uses).expect("there are some");
+    let rows: Vec<StringRecord> = reader(text.as_bytes(), delimiter, Quoting::On).records().flatten().collect();
+    for (at, header) in rows.iter().enumerate().take(ROWS_THAT_MAY_BE_THE_HEADER) {
+        if let Some(column) = Columns::among(header).id {
+            return rows[at + 1..].iter().filter_map(|row| row.get(column)).map(Into::into).collect();
+        }
     }
+    // A file name may have the separator in it, so whole lines count too.
+    rows.iter().flatten().chain(lines()).map(Into::into).collect()
 }

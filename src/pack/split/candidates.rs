@@ -8,7 +8,7 @@ use super::{Excluded, Reason, Summary};
 use crate::Result;
 use crate::captions::minhash::{self, Signature};
 use crate::captions::stats::Stats;
-use crate::captions::{Source, Track};
+use crate::captions::{Source, Track, Tracks};
 use crate::extract::folder::Lengths;
 use crate::plan::Key;
 use crate::progress::{MAX_NAMED, note};
@@ -43,7 +43,7 @@ impl Candidates<'_> {
             signatures.push(signature);
         };
         self.lengths.unusable.values().take(MAX_NAMED).for_each(|problem| note(format_args!("left out: {problem}")));
-        let examine = |Track { id, cues }| {
+        let examine = |Track { id, cues, .. }| {
             let first_start =
                 cues.iter().filter(|cue| !cue.text.trim().is_empty()).map(|cue| cue.start).reduce(f64::min);
             (id, first_start, Stats::of(&cues), Signature::of(&cues, LEAST_GRAMS))

@@ -24,7 +24,7 @@ use spool::{Spooled, write_shard};
 pub use tokenizer::Tokenizer;
 
 use super::reuse::Reuse;
-use crate::captions::{Losses, Source, Track};
+use crate::captions::{Losses, Source, Track, Tracks};
 use crate::files::{Written, fingerprint};
 use crate::progress::counted;
 use crate::{Error, Result};
@@ -176,7 +176,7 @@ impl Stage {
             jobs.iter().flat_map(|job| job.ids.iter().map(String::as_str).zip(job.ends.iter().copied())).collect();
         let (mut writer, mut spooled, mut offset) =
             (BufWriter::with_capacity(1 << 20, spool), HashMap::with_capacity(ends.len()), 0);
-        let work = |Track { id, cues }| {
+        let work = |Track { id, cues, .. }| {
             let (&id, &end) = ends.get_key_value(id.as_str()).expect("only wanted ids come");
             Rows::new(&cues, end, &self.tokenizer, self.truncate).map(|rows| (id, rows))
         };

@@ -9,13 +9,14 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use reelpack_dataset::Features;
+use reelpack_dataset::id::Naming;
 use reelpack_dataset::layout::CAPTIONS;
 use serde::Serialize;
 
 use best::Hit;
 use scan::{Query, Store};
 
-use crate::captions::{Source, Track};
+use crate::captions::{Source, Track, Tracks};
 use crate::extract::Device;
 use crate::progress::{MAX_NAMED, note};
 use crate::text::{self, Matcher};
@@ -99,7 +100,7 @@ pub fn search(folder: &Path, text: &str, options: &Options) -> Result<Found> {
     };
     let mut moments: Vec<Moment> = hits.into_iter().map(moment).collect();
     if let Some(captions) = options.captions.clone().or(Some(folder.join(CAPTIONS)).filter(|path| path.exists())) {
-        add_captions(&mut moments, 1.0 / store.rows_per_second, &Source::open(&captions, None)?)?;
+        add_captions(&mut moments, 1.0 / store.rows_per_second, &Source::open(&captions, None, Naming::Name)?)?;
     }
     Ok(Found { moments, bad_files: errors.len() })
 }
@@ -109,7 +110,7 @@ fn add_captions(moments: &mut [Moment], row_seconds: f64, captions: &Source) -> 
     for (at, moment) in moments.iter().enumerate() {
         by_video.entry(moment.video.clone()).or_default().push(at);
     }
-    let take = |Track { id, cues }| {
+    let take = |Track { id, cues, .. }| {
         for moment in &by_video[&id] {
             let Moment { time, caption, .. } = &mut moments[*moment];
             let overlaps = cues.iter().map(|cue| (cue.end.min(*time + row_seconds) - cue.start.max(*time), &cue.text));

@@ -40,7 +40,8 @@ impl Role {
 
     fn by_content(path: &Path) -> Result<Self> {
         let text = read_text(path)?;
-        let has_times = || Header::find(text.as_bytes(), |[id, start, ..]| id.and(start).is_some()).is_some();
+        let is_timed = |header: &Header| header.columns.id.and(header.columns.start).is_some();
+        let has_times = || Header::find(text.as_bytes(), is_timed).is_some();
         Ok(match text.trim_start().starts_with('{') {
             true if text.contains("\"sentences\"") => Self::MsrvttCaptions,
             true => Self::Youcook2,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Clip;
 use crate::id::problem as id_problem;
-use crate::table::{Header, reader};
+use crate::table::{Columns, Header, Quoting, reader};
 use crate::{Error, Result, read_text};
 
 fn json<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
@@ -62,7 +62,8 @@ pub fn youcook2(path: &Path, subset: &str) -> Result<Vec<Clip>> {
 /// the same video are one clip with several texts.
 pub fn table(path: &Path, needs_text: bool) -> Result<Vec<Clip>> {
     let text = read_text(path)?.replace("\r\n", "\n").replace('\r', "\n");
-    let is_enough = |[id, start, end, text]: [Option<usize>; 4]| {
+    let is_enough = |header: &Header| {
+        let Columns { id, start, end, text } = header.columns;
         id.is_some() && start.is_some() == end.is_some() && (text.is_some() || !needs_text)
     };
     let header = Header::find(text.as_bytes(), is_enough).ok_or_else(|| {
@@ -75,17 +76,20 @@ pub fn table(path: &Path, needs_text: bool) -> Result<Vec<Clip>> {
     })?;
     let (mut clips, mut places) = (Vec::<Clip>::new(), HashMap::new());
     let body = &text.as_bytes()[header.end..];
-    for row in reader(body, header.delimiter, true).records().flatten().filter(|row| !row.as_slice().trim().is_empty())
+    for row in
+        reader(body, header.delimiter, Quoting::On).records().flatten().filter(|row| !row.as_slice().trim().is_empty())
     {
-        let [id, start, end, text] = header.columns.map(|place| Some(row.get(place?).unwrap_or_default().trim()));
+        let Columns { id, start, end, text } = header.columns;
+        let [id, start, end, text] =
+            [id, start, end, text].map(|place| Some(row.get(place?).unwrap_or_default().trim()));
         let read = || {
-            if row.iter().skip(header.width).any(|extra| !extra.trim().is_empty()) {
+            if row.iter().skip(header.width()).any(|extra| !extra.trim().is_empty()) {
                 return Err(
                     "it has more cells than the header; put quotes around a text with the separator in it".into()
                 );
             }
             if text.is_some_and(|text| {
-                text.lines().skip(1).any(|line| line.split(header.delimiter as char).count() >= header.width)
+                text.lines().skip(1).any(|line| line.split(header.delimiter as char).count() >= header.width())
             }) {
                 return Err("a quote is not closed, and takes in the rows after it; close or double it".into());
             }

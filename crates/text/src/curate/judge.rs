@@ -1,0 +1,87 @@
+//! Decides whether one video stays, by the rules that need no other video.
+
+use reelpack_runtime::Result;
+use whatlang::Lang;
+
+use super::block_list::BlockList;
+use super::decision::Removal;
+use super::language;
+use super::measures::Transcript;
+use super::options::Options;
+use super::rule::Rule;
+use super::videos::{Facts, Videos};
+use crate::track::Track;
+
+/// How YouTube words the one open licence that it offers.
+const YOUTUBE_CC_BY: &str = "Creative Commons Attribution license (reuse allowed)";
+
+pub struct Judge<'a> {
+    options: &'a Options,
+    /// Empty if any will do.
+    languages: Vec<Lang>,
+    block_list: Option<BlockList>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(options: &'a Options) -> Result<Self> {
+        let languages = language::from_codes(&options.keep_language)?;
+        let block_list = options.block_list.as_deref().map(BlockList::read).transpose()?;
+        Ok(Self { options, languages, block_list })
+    }
+
+    /// By the first rule that the video breaks, if any.
+    pub fn removal(&self, track: &Track, videos: &dyn Videos) -> Option<Removal> {
+        let feature_seconds = videos.feature_seconds(&track.id);
+        let needs_facts = !self.options.licence.is_empty() || feature_seconds.is_none();
+        let facts = if needs_facts { videos.facts(&track.id) } else { Facts::default() };
+        self.by_licence(facts.licence.as_deref())
+            .or_else(|| self.by_block_list(track))
+            .or_else(|| self.by_text(track, feature_seconds.or(facts.duration)))
+    }
+
+    pub fn by_licence(&self, licence: Option<&str>) -> Option<Removal> {
+        let name = licence.map_or("unknown", str::trim);
+        // Names must match whole: "CC BY" is part of "CC BY-NC".
+        let matches = |allowed: &str| {
+            allowed.eq_ignore_ascii_case(name) || (allowed.eq_ignore_ascii_case("cc-by") && name == YOUTUBE_CC_BY)
+        };
+        let allowed = &self.options.licence;
+        let is_allowed = allowed.is_empty() || allowed.iter().any(|allowed| matches(allowed.trim()));
+        (!is_allowed).then(|| Removal::Licence(licence.map(Into::into)))
+    }
+
+    fn by_block_list(&self, track: &Track) -> Option<Removal> {
+        let phrase = self.block_list.as_ref()?.find(&track.cues)?;
+        Some(Removal::BlockList(phrase.into()))
+    }
+
+    fn by_text(&self, track: &Track, video_seconds: Option<f64>) -> Option<Removal> {
+        let text = track.cues.iter().map(|cue| &*cue.text).collect::<Vec<_>>().join(" ");
+        let transcript = Transcript::new(&track.cues, &text, video_seconds);
+        // The detector is no use on a video with hardly any speech, so those go first.
+        if let Some(removal) = self.by_limits(&transcript, Rule::is_of_amount) {
+            return Some(removal);
+        }
+        let detected = language::detect(&text);
+        if let Some(removal) = detected.as_ref().and_then(|detected| self.by_language(detected)) {
+            return Some(removal);
+        }
+        let is_english = self.languages == [Lang::Eng] || detected.is_some_and(|found| found.lang() == Lang::Eng);
+        // The stop words are English ones.
+        self.by_limits(&transcript, |rule| !rule.is_of_amount() && (is_english || rule != Rule::MinStopWords))
+    }
+
+    fn by_limits(&self, transcript: &Transcript, applies: impl Fn(Rule) -> bool) -> Option<Removal> {
+        Rule::all().filter(|&rule| applies(rule)).find_map(|rule| {
+            let limit = self.options.limit.threshold(rule)?;
+            let value = transcript.measure(rule)?;
+            rule.is_broken(value, limit).then_some(Removal::Limit { rule, value })
+        })
+    }
+
+    fn by_language(&self, detected: &whatlang::Info) -> Option<Removal> {
+        let is_wanted = self.languages.is_empty() || self.languages.contains(&detected.lang());
+        let is_sure = detected.confidence() > self.options.limit.threshold(Rule::LanguageConfidence)?;
+        (is_sure && !is_wanted).then(|| Removal::Language(detected.lang().code().into()))
+    }
+}

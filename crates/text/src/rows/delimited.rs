@@ -1,0 +1,75 @@
+//! The rows of a CSV or TSV file below its header, each with its line.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use csv::ByteRecord;
+use reelpack_dataset::table::{Header, Quoting, reader};
+use reelpack_runtime::{Error, IoContext, Result};
+
+use super::input::{MAX_RECORD_BYTES, open_text};
+
+pub const EXTENSIONS: &[&str] = &["csv", "tsv", "tab", "txt"];
+pub const NOT_UTF8: &str = "it is not UTF-8; save the file as UTF-8";
+/// What a spreadsheet saves in place of an id that starts with a dash.
+pub const FAILED_FORMULA: &str = "#NAME?";
+
+pub struct Row<'a> {
+    pub line: u64,
+    pub cells: &'a ByteRecord,
+}
+
+impl<'a> Row<'a> {
+    /// Empty if the row is too short to have it.
+    pub fn cell(&self, place: usize) -> Result<&'a str, &'static str> {
+        str::from_utf8(self.cells.get(place).unwrap_or_default()).map_err(|_| NOT_UTF8)
+    }
+
+    pub fn must_fit(&self, header: &Header) -> Result<(), String> {
+        let mut extra_cells = self.cells.iter().skip(header.width());
+        if extra_cells.all(|cell| cell.trim_ascii().is_empty()) {
+            return Ok(());
+        }
+        Err(format!(
+            "it has {} cells, and the header {}; put quotes around a text that has the separator in it",
+            self.cells.len(),
+            header.width()
+        ))
+    }
+}
+
+/// Passes over empty rows.
+pub fn for_each(path: &Path, header: &Header, quoting: Quoting, mut take: impl FnMut(Row) -> Result<()>) -> Result<()> {
+    let mut input = BufReader::new(open_text(path)?);
+    input.read_exact(&mut vec![0; header.end]).or_cannot("read", path)?;
+    // The header ends at its first line break, so the LF of a CRLF is still to come.
+    let is_crlf = input.fill_buf().or_cannot("read", path)?.starts_with(b"\n");
+    let lines_before = header.line - u64::from(is_crlf);
+
+    let mut reader = reader(input.take(0), header.delimiter, quoting);
+    let mut cells = ByteRecord::new();
+    loop {
+        reader.get_mut().set_limit(MAX_RECORD_BYTES as u64);
+        if !reader.read_byte_record(&mut cells).or_cannot("read", path)? {
+            return Ok(());
+        }
+        let line = lines_before + first_line_of(&cells, reader.position().line(), is_crlf);
+        if reader.get_ref().limit() == 0 {
+            let problem =
+                format!("line {line}: the row is over the limit of 64 MB; look for a quote that is not closed");
+            return Err(Error::invalid(path, problem));
+        }
+        if !cells.as_slice().trim_ascii().is_empty() {
+            take(Row { line, cells: &cells })?;
+        }
+    }
+}
+
+/// A row's own position may be blank lines too early, so this counts back from where the reader now stands:
+/// after the row, or before the LF of a CRLF.
+fn first_line_of(cells: &ByteRecord, line_reached: u64, is_crlf: bool) -> u64 {
+    let earliest = cells.position().map_or(1, |position| position.line());
+    let inner_breaks = memchr::memchr_iter(b'\n', cells.as_slice()).count() as u64;
+    let final_break = u64::from(!is_crlf);
+    earliest.max(line_reached.saturating_sub(inner_breaks + final_break))
+}

@@ -1,0 +1,6 @@
+//! Streams the rows of tables, whatever they are about: cues or metadata.
+
+pub mod delimited;
+pub mod input;
+pub mod json_lines;
+pub mod parquet;
