@@ -9,18 +9,16 @@ use std::sync::Mutex;
 use std::time::Instant;
 use std::{env, fs, io, thread};
 
-use reelpack::model::{Model, s3d};
-use reelpack::video::{Clip, Recipe};
-use reelpack::worker::native;
-use reelpack::worker::protocol::{Backend, Device, Precision, Setup};
+use reelpack::media::Recipe;
+use reelpack::models::{Backend, ClipView, Device, Model, Precision, Setup, native, s3d};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let [weights, clips, precision, rows_file] =
         env::args().skip(1).collect::<Vec<_>>().try_into().or(Err("give four arguments"))?;
     let setup = Setup {
-        model: Model::S3d,
+        model: Model::default(),
         weights: weights.into(),
-        recipe: Model::S3d.card().recipe,
+        recipe: Model::default().card().recipe,
         width: s3d::EMBEDDING,
         device: Device::Cpu,
         backend: Backend::Native,
@@ -30,8 +28,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let (mut loaded, pixels) = (native::load(&setup)?, fs::read(clips)?);
     let Recipe { size, window, .. } = setup.recipe;
-    let clip = |pixels: &[u8]| Clip { pixels: pixels.to_vec(), width: size, height: size };
-    let clips: Vec<Clip> = pixels.chunks(window * size * size * 3).map(clip).collect();
+    let clip = |pixels| ClipView { pixels, width: size, height: size };
+    let clips: Vec<ClipView> = pixels.chunks(window * size * size * 3).map(clip).collect();
     let mut rows = vec![Vec::new(); clips.len()];
     println!("{}", loaded.engine.description);
     for _ in io::stdin().lines() {
@@ -41,7 +39,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             for executor in &mut loaded.executors {
                 scope.spawn(|| {
                     while let Some((clip, row)) = next() {
-                        *row = executor.embed(&[clip]).expect("the native executor cannot fail").concat();
+                        *row = executor.embed(&[*clip]).expect("the native executor cannot fail").concat();
                     }
                 });
             }

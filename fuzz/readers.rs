@@ -13,7 +13,7 @@ use reelpack::dataset::id::Naming;
 use reelpack::dataset::layout::{Shards, Split};
 use reelpack::dataset::{list, npy, read_text, table};
 use reelpack::extract::folder::Lengths;
-use reelpack::model::Checkpoint;
+use reelpack::models::Checkpoint;
 use reelpack::{Result, caption_files, extract};
 
 static FILE: LazyLock<PathBuf> = LazyLock::new(|| std::env::var_os("FUZZ_FILE").expect("set by scripts/fuzz").into());

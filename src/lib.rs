@@ -1,7 +1,7 @@
 //! Builds video-text datasets: S3D features, deduplicated captions and MMPT's shards.
 //!
 //! Data flows one way. [`plan`] finds the videos, and [`extract`] has a [`worker`] process take them
-//! through [`video`] and [`model`]. [`captions`] are read and deduplicated, [`pack`] makes lists and
+//! through [`media`] and [`models`]. [`captions`] are read and deduplicated, [`pack`] makes lists and
 //! shards of both, and [`build`] runs it all. [`dataset`] reads the result, [`export`] converts it,
 //! [`report`] shows it, and [`retrieval`] sets texts against it through [`text`]. [`downstream`] extracts
 //! benchmarks.
@@ -20,22 +20,22 @@ pub mod downstream;
 pub mod export;
 pub mod extract;
 mod files;
-pub mod model;
 pub mod pack;
 pub mod picture_match;
 pub mod plan;
 pub mod report;
 pub mod retrieval;
 pub mod text;
-pub mod video;
 pub mod worker;
 
 /// Reads finished datasets, and samples from them.
 pub use reelpack_dataset as dataset;
+/// Describes and decodes videos. Only a worker calls it, so that `reelpack` itself needs no FFmpeg.
+pub use reelpack_media as media;
+/// The table of models, their weights and their executors.
+pub use reelpack_models as models;
+pub use reelpack_models::LIBTORCH_VERSION;
 use reelpack_runtime::download;
 pub use reelpack_runtime::{Error, Result, panics, progress, stop};
 /// Reads, deduplicates and curates captions, and reads metadata.
 pub use reelpack_text as captions;
-
-/// The libtorch that `tch` binds. The set-up script reads it from here too.
-pub const LIBTORCH_VERSION: &str = "2.11";

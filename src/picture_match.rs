@@ -8,7 +8,7 @@ use crate::Result;
 use crate::captions::Track;
 use crate::captions::curate::{Likeness, PictureJudge};
 use crate::extract::Device;
-use crate::model::probe;
+use crate::models::probe;
 use crate::text::{self, Matcher, mean_row};
 
 pub struct Pictures {

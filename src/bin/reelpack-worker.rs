@@ -1,6 +1,7 @@
 //! The worker that needs no libtorch.
 
-use reelpack::worker::{extraction, native, thumbnails};
+use reelpack::models::native;
+use reelpack::worker::{extraction, thumbnails};
 
 fn main() {
     match std::env::args_os().nth(1) {

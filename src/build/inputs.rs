@@ -12,7 +12,7 @@ use crate::captions::metadata::InfoFiles;
 use crate::captions::{Source, curate};
 use crate::pack::split::Excluded;
 use crate::pack::tokenize;
-use crate::text::{self, TextTower};
+use crate::text;
 use crate::{Error, Result, caption_files, plan};
 use reelpack_dataset::IoContext;
 use reelpack_dataset::id::Naming;
@@ -83,12 +83,12 @@ impl Inputs {
 }
 
 fn locate_text_tower(Options { extract, dictionary, .. }: &Options) -> Result<text::Options> {
-    TextTower::must_exist(extract.model)?;
+    extract.model.text()?;
     if extract.is_raw() {
         return Err(Error::Usage("--min-picture-match needs the 512-d embedding, not the 1024-d pooled vector".into()));
     }
     let weights = extract.locate_weights()?;
-    let dictionary = TextTower::locate_vocabulary(extract.model, &weights, dictionary.as_deref())?;
+    let dictionary = extract.model.locate_vocabulary(&weights, dictionary.as_deref())?;
     dictionary.metadata().or_cannot("open", &dictionary)?;
     Ok(text::Options { model: Some(extract.model), weights: Some(weights), dictionary: Some(dictionary) })
 }

@@ -19,7 +19,7 @@ use crate::captions::write::must_differ;
 use crate::captions::{Source, curate, dedup};
 use crate::extract::folder::Lengths;
 use crate::files::{Written, fingerprint};
-use crate::model::Checkpoint;
+use crate::models::Checkpoint;
 use crate::pack::reuse::Reuse;
 use crate::pack::{shard, split, tokenize};
 use crate::plan::Part;

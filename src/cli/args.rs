@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use reelpack::dataset::downstream::Set;
 use reelpack::dataset::tokenizer::BERT;
 use reelpack::export;
-use reelpack::model::Model;
+use reelpack::models::Model;
 
 use super::options::{
     Building, Curation, Deduplication, Exporting, Extraction, Reporting, Searching, Sharding, Slurm, Splitting,

@@ -10,7 +10,7 @@ use reelpack::build::{self, slurm};
 use reelpack::captions::{curate, dedup};
 use reelpack::dataset::store::Scaler;
 use reelpack::extract::{Backend, Device, Precision, Preset};
-use reelpack::model::Model;
+use reelpack::models::Model;
 use reelpack::pack::{shard, split, tokenize};
 use reelpack::plan::Part;
 use reelpack::retrieval::search;
@@ -60,7 +60,7 @@ pub fn one_of<T: Clone + Send + Sync + 'static>(
 }
 
 pub fn models() -> impl TypedValueParser<Value = Model> {
-    one_of(Model::all().map(|model| choice(model.name(), model, model.card().network)))
+    one_of(Model::all().map(|model| choice(model.name(), model, model.card().title)))
 }
 
 #[derive(Args)]

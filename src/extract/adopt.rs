@@ -9,9 +9,9 @@ use reelpack_dataset::npy::{Dtype, Npy};
 use super::Run;
 use super::folder::{Manifest, Settings};
 use super::supervisor::Update;
+use crate::media::{Recipe, Scaler};
 use crate::plan::{Key, Video};
 use crate::progress::{counted, note};
-use crate::video::{Recipe, Scaler};
 use crate::worker::protocol::Precision;
 use crate::{Error, Result};
 
@@ -30,7 +30,7 @@ pub fn examine(run: &Run, wanted: &Settings, mut candidates: Vec<&Video>) -> Res
             format!("has features that Reelpack did not make, and {problem}, or choose another --out"),
         )
     };
-    if wanted.model.subfolders() > 0 {
+    if wanted.model.card().subfolders > 0 {
         return Err(refuse(format!("those of --model {} belong in subfolders; move them away", wanted.model)));
     }
     if candidates.is_empty() {

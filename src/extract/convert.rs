@@ -9,8 +9,8 @@ use reelpack_dataset::{Features, write_file};
 
 use super::folder::{Manifest, Settings};
 use super::last_weights;
-use crate::model::network::Linear;
-use crate::model::{Checkpoint, Model, s3d};
+use crate::models::network::Linear;
+use crate::models::{Checkpoint, Model, RawKind, s3d};
 use crate::plan::without_video_extension;
 use crate::progress::{Progress, counted, note};
 use crate::{Error, Result, stop};
@@ -31,7 +31,7 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "convert: {} converted, {} failed", counted(self.converted, "video"), self.failed)?;
         if self.stand_in_weights {
-            write!(f, "\n  {}", crate::model::STAND_IN_WARNING)?;
+            write!(f, "\n  {}", crate::models::STAND_IN_WARNING)?;
         }
         Ok(())
     }
@@ -44,7 +44,7 @@ pub fn convert(features: &Path, out: &Path, weights: Option<&Path>) -> Result<Su
         return Err(Error::Usage("--out must not be the folder that is converted".into()));
     }
     let weights = weights.map(PathBuf::from).or_else(|| last_weights::read(features));
-    let weights = Model::S3d.locate_weights(weights.as_deref())?;
+    let weights = Model::with_raw(RawKind::Pooled).locate_weights(weights.as_deref())?;
     let checkpoint = Checkpoint::open(&weights)?;
     let (head, mut settings) = (s3d::head(&checkpoint)?, super::Options::default().settings(&checkpoint)?);
     let (names, has_own_names) = (source.ids()?, manifest.is_some());
@@ -64,7 +64,7 @@ pub fn convert(features: &Path, out: &Path, weights: Option<&Path>) -> Result<Su
         return Err(Error::invalid(out, "has other features, which these must not mix with; choose another --out"));
     }
     if let Some(Manifest { settings: made, adopted, libraries, .. }) = manifest {
-        if (made.model, made.width) != (Model::S3d, s3d::POOLED) {
+        if made.model.card().raw_kind_at(made.width) != Some(RawKind::Pooled) {
             return Err(Error::invalid(features, "does not hold S3D's 1024-d vectors, so there is nothing to convert"));
         } else if made.l2_normalize {
             return Err(Error::invalid(features, NORMALISED));

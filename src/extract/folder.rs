@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::files::fingerprint;
-use crate::model::{Identity, Model, probe};
-use crate::video::Recipe;
+use crate::media::Recipe;
+use crate::models::{Identity, Model, probe};
 use crate::{Error, Result, stop};
 use reelpack_dataset::Stamp;
 use reelpack_dataset::json::FORMAT_VERSION;
@@ -83,7 +83,7 @@ pub struct Manifest {
 impl Manifest {
     pub fn new(settings: &Settings, adopted: bool, mut libraries: BTreeMap<String, String>) -> Self {
         libraries.insert("reelpack".into(), env!("CARGO_PKG_VERSION").into());
-        let (rows_per_second, subfolders) = (settings.recipe.rows_per_second(), settings.model.subfolders());
+        let (rows_per_second, subfolders) = (settings.recipe.rows_per_second(), settings.model.card().subfolders);
         Self {
             format_version: FORMAT_VERSION,
             settings: settings.clone(),

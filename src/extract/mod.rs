@@ -28,10 +28,10 @@ use store::Store;
 pub use summary::{Speed, Summary};
 use supervisor::{Supervisor, Update};
 
-use crate::model::Checkpoint;
+use crate::media::Recipe;
+use crate::models::Checkpoint;
 use crate::plan::{Key, Plan, Video};
 use crate::progress::Progress;
-use crate::video::Recipe;
 use crate::worker::protocol::Setup;
 pub use crate::worker::protocol::{Backend, Device, Precision};
 use crate::{Error, Result};

@@ -3,12 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use reelpack_dataset::npy::Dtype;
-
 use super::folder::Settings;
-use crate::model::{Checkpoint, Model};
+use crate::media::{Recipe, Scaler};
+use crate::models::{Checkpoint, Model, RawKind};
 use crate::plan::Part;
-use crate::video::{Recipe, Scaler};
 use crate::worker::protocol::{Backend, Device, Precision};
 use crate::{Error, Result};
 
@@ -98,17 +96,23 @@ impl Options {
     /// Fails if the options do not suit the model.
     pub(crate) fn recipe(&self) -> Result<Recipe> {
         let only_for = [
-            (self.preset != Preset::Mmpt, "--preset", Model::S3d),
-            (self.pooled, "--pooled", Model::S3d),
-            (self.logits, "--logits", Model::Vae),
+            (self.preset != Preset::Mmpt, "--preset", RawKind::Pooled),
+            (self.pooled, "--pooled", RawKind::Pooled),
+            (self.logits, "--logits", RawKind::Logits),
         ];
-        if let Some((_, flag, model)) = only_for.iter().find(|&&(is_given, _, model)| is_given && model != self.model) {
-            return Err(Error::Usage(format!("{flag} is for --model {model}, not {}", self.model)));
+        for (is_given, flag, kind) in only_for {
+            if is_given && !self.model.card().has_raw(kind) {
+                return Err(Error::Usage(format!(
+                    "{flag} is for --model {}, not {}",
+                    Model::with_raw(kind),
+                    self.model
+                )));
+            }
         }
         let usual = self.model.card().recipe;
         let usual = if self.preset == Preset::Univl { Recipe::new(16.0, usual.size, 16) } else { usual };
         let window = self.window.map_or(usual.window, usize::from);
-        if let Some(problem) = self.model.window_problem(window) {
+        if let Some(problem) = self.model.card().window_rule.problem(window) {
             return Err(Error::Usage(format!("the model {} {problem}, not {window}", self.model)));
         }
         let stride = self.stride.or(self.window).map_or(usual.stride, usize::from);
@@ -126,19 +130,13 @@ impl Options {
     }
 
     pub(super) fn settings(&self, checkpoint: &Checkpoint) -> Result<Settings> {
-        let dtype = match (self.model == Model::Vae && !self.logits, self.half_precision) {
-            (true, true) => Dtype::I16,
-            (true, false) => Dtype::I32,
-            (false, true) => Dtype::F16,
-            (false, false) => Dtype::F32,
-        };
         Ok(Settings {
             model: self.model,
             width: self.width(checkpoint)?,
             weights: checkpoint.identity()?,
             recipe: self.recipe()?,
-            l2_normalize: self.l2_normalize && self.model != Model::Vae,
-            dtype,
+            l2_normalize: self.l2_normalize && self.model.card().can_normalize(),
+            dtype: self.model.card().dtype(self.is_raw(), self.half_precision),
         })
     }
 

@@ -14,8 +14,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::media::Failure;
 use crate::plan::Key;
-use crate::video::Failure;
 use reelpack_dataset::IoContext;
 use reelpack_dataset::Stamp;
 

@@ -12,8 +12,8 @@ use serde::Serialize;
 use super::folder::Manifest;
 use super::records::now;
 use super::resume::Holdings;
+use crate::media::{Cause, Failure};
 use crate::progress::counted;
-use crate::video::{Cause, Failure};
 use crate::{Error, Result, plan};
 
 /// The rate is taken over this many seconds before the latest record.

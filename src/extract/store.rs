@@ -10,9 +10,9 @@ use super::records::{Journal, Record, Records};
 use super::supervisor::{Features, Outcome};
 use super::{Run, Summary};
 use crate::Result;
+use crate::media::Failure;
 use crate::plan::{Key, Video};
 use crate::progress::{MAX_NAMED, note};
-use crate::video::Failure;
 use reelpack_dataset::Stamp;
 
 pub struct Store<'a> {

@@ -6,9 +6,9 @@ use std::fmt;
 use indicatif::HumanCount;
 
 use super::supervisor::Usage;
-use crate::model::STAND_IN_WARNING;
+use crate::media::Cause;
+use crate::models::STAND_IN_WARNING;
 use crate::progress::counted;
-use crate::video::Cause;
 use crate::worker::protocol::Engine;
 
 /// Every video found is counted in one of `extracted`, `done_before`, `adopted`, `failed`,

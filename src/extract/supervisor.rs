@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::RecvTimeoutError;
 
 use super::folder::Settings;
+use crate::media::{Cause, Failure, Findings};
 use crate::plan::Video;
 use crate::progress::note;
-use crate::video::{Cause, Failure, Findings};
 use crate::worker::extraction;
 use crate::worker::launch::{Launcher, POLL, Worker};
 use crate::worker::protocol::{Ending, Engine, Event, Job, Setup};

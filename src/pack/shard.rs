@@ -15,7 +15,6 @@ use serde::Serialize;
 use super::reuse::Reuse;
 use crate::extract::folder::Manifest;
 use crate::files::{Written, fingerprint};
-use crate::model::Model;
 use crate::progress::{Progress, counted, note};
 use crate::{Error, Result, stop};
 use reelpack_dataset::IoContext;
@@ -122,7 +121,7 @@ pub(crate) fn write(
         rate => written.push((shards.rate_file(), write_file(&shards.rate_file(), format!("{rate}\n").as_bytes())?)),
     }
     // Rows of 512 look alike, and a reader without this would take them for S3D's.
-    match Manifest::read(features.folder())?.filter(|made| made.settings.model != Model::S3d) {
+    match Manifest::read(features.folder())?.filter(|made| !made.settings.model.is_default()) {
         None => remove_if_present(&shards.model_file())?,
         Some(made) => written.push((
             shards.model_file(),

@@ -16,7 +16,7 @@ pub use saved::{saved_keys, saved_paths};
 use scan::{Found, UnreadableFolder};
 
 use crate::Result;
-use crate::video::{Cause, Failure};
+use crate::media::{Cause, Failure};
 
 /// A video whose id is its own and can name a file.
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::histogram::{Bars, Histogram};
 use super::{Facts, timeline};
 use crate::extract::Status;
-use crate::model::STAND_IN_WARNING;
+use crate::models::STAND_IN_WARNING;
 use crate::progress::counted;
 
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";

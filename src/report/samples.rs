@@ -7,9 +7,9 @@ use reelpack_dataset::Features;
 
 use crate::captions::mask::mask;
 use crate::captions::{Cue, Pass, Reading, Source, Track, Tracks};
-use crate::model::probe;
+use crate::media::Thumbnail;
+use crate::models::probe;
 use crate::plan::{self, Key};
-use crate::video::Thumbnail;
 use crate::{Result, stop, worker};
 
 pub const THUMBNAILS: usize = 6;

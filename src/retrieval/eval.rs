@@ -10,7 +10,7 @@ use reelpack_dataset::downstream::{Annotations, Filmed, Set};
 use serde::Serialize;
 
 use crate::extract::Device;
-use crate::model::{Model, probe};
+use crate::models::probe;
 use crate::progress::{Progress, counted};
 use crate::text::{Matcher, Options, mean_row};
 use crate::{Error, Result, stop};
@@ -66,7 +66,9 @@ pub fn eval(features: &Path, annotations: &Path, set: Option<Set>, options: &Opt
     let clips = filmed.clips.par_iter().map(|(_, file, rows)| mean_row(file, rows.clone()));
     let mut clips: Vec<Vec<f32>> = clips.collect::<Result<_>>()?;
     // Each as its authors do: MIL-NCE takes the plain mean, and CLIP's users the cosine.
-    clips.iter_mut().filter(|_| matcher.model != Model::S3d).for_each(|clip| probe::normalize(clip));
+    if matcher.model.text()?.scores_by_cosine() {
+        clips.iter_mut().for_each(|clip| probe::normalize(clip));
+    }
     let clips = clips.concat();
 
     let texts =

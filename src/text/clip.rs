@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use reelpack_dataset::tokenizer::Plain;
 
-use crate::model::{Model, probe};
+use crate::models::{Model, probe};
 use crate::worker::launch::{Launcher, Worker};
 use crate::worker::protocol::Device;
 use crate::worker::texts::{self, Embeddings};

@@ -1,7 +1,6 @@
 //! Sets texts against stored features, through the text tower of the model that made them.
 
 mod clip;
-mod s3d;
 mod tower;
 
 use std::path::{Path, PathBuf};
@@ -15,7 +14,7 @@ pub use tower::TextTower;
 
 use crate::extract::folder::Settings;
 use crate::extract::{Device, last_weights};
-use crate::model::{Checkpoint, Model, STAND_IN_WARNING};
+use crate::models::{Checkpoint, Model, RawKind, STAND_IN_WARNING};
 use crate::progress::note;
 use crate::{Error, Result};
 
@@ -49,10 +48,10 @@ impl Matcher {
                 format!("holds features of {model}, not of {asked}; leave out --model"),
             ));
         }
-        TextTower::must_exist(model)?;
+        model.text()?;
         let weights =
             model.locate_weights(options.weights.clone().or_else(|| last_weights::read(folder)).as_deref())?;
-        let vocabulary = TextTower::locate_vocabulary(model, &weights, options.dictionary.as_deref())?;
+        let vocabulary = model.locate_vocabulary(&weights, options.dictionary.as_deref())?;
         let (identity, tower) = rayon::join(
             || Checkpoint::open(&weights)?.identity(),
             || TextTower::open(model, &weights, &vocabulary, device),
@@ -69,7 +68,7 @@ impl Matcher {
     pub fn check(&self, file: &Npy, embedding: &[f32]) -> Result<()> {
         let problem = match file.row_type.float_width(&file.path)? {
             width if width == embedding.len() => return Ok(()),
-            crate::model::s3d::POOLED if self.model == Model::S3d => {
+            width if self.model.card().raw_kind_at(width) == Some(RawKind::Pooled) => {
                 "holds S3D's 1024-d vectors, which texts cannot be set against; run `reelpack convert` first".into()
             }
             width => format!("has rows of {width}, and the model {} of {}; check --model", self.model, embedding.len()),

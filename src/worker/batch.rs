@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use super::protocol::Event;
-use super::{EmbedError, Executor};
-use crate::video::Clip;
+use crate::media::Clip;
+use crate::models::{ClipView, EmbedError, Executor};
 
 /// How long a batch waits for each further clip. If none comes, the device would only stand idle.
 const PATIENCE: Duration = Duration::from_millis(25);
@@ -67,7 +67,7 @@ pub fn embed(executor: &mut dyn Executor, mut clips: &[(Place, impl Borrow<Clip>
     while !clips.is_empty() {
         let (batch, rest) = clips.split_at(clips.len().min(executor.batch_size()));
         let began = Instant::now();
-        match executor.embed(&batch.iter().map(|(_, clip)| clip.borrow()).collect::<Vec<_>>()) {
+        match executor.embed(&batch.iter().map(|(_, clip)| view(clip.borrow())).collect::<Vec<_>>()) {
             Ok(rows) => {
                 let network_seconds = began.elapsed().as_secs_f64() / batch.len() as f64;
                 for (&(Place { ticket, first, count }, _), values) in batch.iter().zip(rows) {
@@ -86,6 +86,10 @@ pub fn embed(executor: &mut dyn Executor, mut clips: &[(Place, impl Borrow<Clip>
     }
 }
 
+fn view(clip: &Clip) -> ClipView<'_> {
+    ClipView { pixels: &clip.pixels, width: clip.width, height: clip.height }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -97,7 +101,7 @@ mod tests {
     }
 
     impl Executor for SmallDevice {
-        fn embed(&mut self, clips: &[&Clip]) -> Result<Vec<Vec<f32>>, EmbedError> {
+        fn embed(&mut self, clips: &[ClipView]) -> Result<Vec<Vec<f32>>, EmbedError> {
             if self.batch_size > self.room {
                 return Err(EmbedError::OutOfMemory);
             }

@@ -9,12 +9,12 @@ use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender, select_biased, unbounded};
 
-use super::Loaded;
 use super::batch::{self, Place};
 use super::process::{self, Outbox, leave};
 use super::protocol::{self, Ending, Event, Job, Setup};
 use crate::Result;
-use crate::video::{self, Clip, ClipReader, Recipe};
+use crate::media::{self, Clip, ClipReader, Recipe};
+use crate::models::Loaded;
 
 pub const TASK: &str = "extraction";
 
@@ -40,7 +40,7 @@ pub fn serve(load: impl FnOnce(&Setup) -> Result<Loaded> + Send) -> ! {
     };
     drop(pool);
     engine.lanes = executors.len();
-    engine.libraries.insert("ffmpeg".into(), video::ffmpeg_version());
+    engine.libraries.insert("ffmpeg".into(), media::ffmpeg_version());
     outbox.send(&Event::Ready(engine));
 
     let report = &|event| {

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::protocol::{self, Backend, Device, Setup};
-use crate::model::Model;
+use crate::models::Model;
 use crate::{Error, Result, stop};
 
 const NATIVE_WORKER: &str = "reelpack-worker";
@@ -37,12 +37,12 @@ impl Launcher {
             (Backend::Native, Device::Cuda(_)) => {
                 Err(Error::Usage("--backend native runs on the CPU, so it cannot go with --device cuda".into()))
             }
-            (Backend::Native, _) if setup.model != Model::S3d => {
+            (Backend::Native, _) if !setup.model.card().runs_natively => {
                 Err(Error::Usage(format!("--backend native runs S3D only; leave it out for --model {}", setup.model)))
             }
             (Backend::Native, _) => Self::native(),
             (Backend::Libtorch, _) | (_, Device::Cuda(_)) => Self::torch(setup.model),
-            (Backend::Auto, _) if setup.model != Model::S3d => Self::torch(setup.model),
+            (Backend::Auto, _) if !setup.model.card().runs_natively => Self::torch(setup.model),
             (Backend::Auto, device) if !has_kernels || (device == Device::Auto && has_gpu_driver) => {
                 Self::torch(setup.model).or_else(|error| {
                     crate::progress::note(format_args!("warning: using the native CPU kernels, since {error}"));
@@ -59,7 +59,8 @@ impl Launcher {
 
     pub fn torch(model: Model) -> Result<Self> {
         if !cfg!(feature = "torch") {
-            let needs = if model == Model::S3d { "CUDA needs too".into() } else { format!("--model {model} needs") };
+            let needs =
+                if model.card().runs_natively { "CUDA needs too".into() } else { format!("--model {model} needs") };
             return Err(Error::Unavailable(format!(
                 "this build has no libtorch, which {needs}; build Reelpack with its `torch` feature"
             )));

@@ -18,9 +18,9 @@ use scan::{Query, Store};
 
 use crate::captions::{Source, Track, Tracks};
 use crate::extract::Device;
+use crate::models::native;
 use crate::progress::{MAX_NAMED, note};
 use crate::text::{self, Matcher};
-use crate::worker::native;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]

@@ -1,0 +1,160 @@
+//! Decodes a track picture by picture, counts the damage, and tells a cut file from a whole one.
+
+use std::collections::VecDeque;
+
+use ffmpeg_next::codec::Id;
+use ffmpeg_next::frame::Video as Frame;
+use ffmpeg_next::{Discard, Error, Packet, error::EAGAIN};
+
+use super::clock::Grid;
+use super::container::Container;
+use super::ffi::{self, CountingDecoder};
+use super::input::Family;
+use super::{Cause, Failure, MAX_PIXELS};
+
+/// Seconds by which a damaged track may fall short of its stated length and still count as whole.
+const SLACK: f64 = 0.25;
+/// The same where nothing else is wrong, since lengths are stated loosely.
+const SILENT_SLACK: f64 = 1.0;
+
+/// More packets than H.264 ever reorders.
+const LOOKAHEAD: usize = 17;
+
+pub struct Decoder {
+    container: Container,
+    decoder: CountingDecoder,
+    threaded: bool,
+    /// Errors that the codec returned or flagged; those that it logged are counted apart.
+    failures: u32,
+    drained: bool,
+    /// Set if pictures that nothing needs may go undecoded.
+    grid: Option<Grid>,
+    /// Packets that have been read ahead, to see which pictures are dropped.
+    ahead: VecDeque<Packet>,
+    /// The times of the latest packets before those.
+    behind: VecDeque<i64>,
+    read_to_end: bool,
+}
+
+impl Decoder {
+    pub fn open(container: Container, threads: usize, grid: Option<Grid>) -> Result<Self, Failure> {
+        let stream = container.stream();
+        let codec = stream.parameters().id().name();
+        // Codecs pad a picture before they check its size.
+        let decoder =
+            CountingDecoder::open(&stream, threads, MAX_PIXELS + MAX_PIXELS / 16).map_err(|error| match error {
+                Error::DecoderNotFound => {
+                    Cause::UnknownCodec.because(format_args!("there is no decoder for its codec ({codec})"))
+                }
+                _ => Cause::Undecodable.because(format_args!("the {codec} decoder refuses it ({error})")),
+            })?;
+        // Only in H.264 does a picture that is marked as no reference never serve as one.
+        let grid = grid.filter(|_| stream.parameters().id() == Id::H264 && ffi::is_progressive(&stream));
+        Ok(Self {
+            grid,
+            ahead: VecDeque::new(),
+            behind: VecDeque::new(),
+            read_to_end: false,
+            container,
+            decoder,
+            threaded: threads > 1,
+            failures: 0,
+            drained: false,
+        })
+    }
+
+    pub fn container(&self) -> &Container {
+        &self.container
+    }
+
+    /// Goes on from the last key frame before this time or, if the file cannot seek, from where it is.
+    pub fn seek(&mut self, seconds: f64) {
+        if self.container.seek(seconds) {
+            self.decoder.codec.flush();
+            self.ahead.clear();
+            (self.drained, self.read_to_end) = (false, false);
+        }
+    }
+
+    /// Puts the next picture into `frame`, or returns `false` after the last.
+    pub fn next(&mut self, frame: &mut Frame) -> Result<bool, Failure> {
+        let mut failures_while_draining = 0;
+        loop {
+            match self.decoder.codec.receive_frame(frame) {
+                Ok(()) => {
+                    self.failures += u32::from(frame.is_corrupt() || frame.has_decode_errors());
+                    return Ok(true);
+                }
+                Err(Error::Eof) => return Ok(false),
+                Err(Error::Other { errno: EAGAIN }) => {}
+                Err(_) => self.failures += 1,
+            }
+            if self.drained {
+                // No codec holds back this many pictures.
+                failures_while_draining += 1;
+                if failures_while_draining > 64 {
+                    return Ok(false);
+                }
+                continue;
+            }
+            let packet = self.next_packet()?;
+            self.drained = packet.is_none();
+            let sent = match &packet {
+                Some(packet) => self.decoder.codec.send_packet(packet),
+                None => self.decoder.codec.send_eof(),
+            };
+            self.failures += u32::from(sent.is_err());
+        }
+    }
+
+    /// Also tells the codec whether it may skip the packet: it may if a later picture falls on the
+    /// same output frame.
+    fn next_packet(&mut self) -> Result<Option<Packet>, Failure> {
+        let Some(grid) = self.grid else { return self.container.next() };
+        while !self.read_to_end && self.ahead.len() < LOOKAHEAD {
+            let packet = self.container.next()?;
+            self.read_to_end = packet.is_none();
+            self.ahead.extend(packet);
+        }
+        let packet = self.ahead.pop_front();
+        let time = packet.as_ref().and_then(Packet::pts);
+        let mut others = self.ahead.iter().filter_map(ffi::shown_at).chain(self.behind.iter().copied());
+        let is_dropped = time.is_some_and(|time| others.any(|other| other > time && grid.same_frame(other, time)));
+        self.decoder.codec.skip_frame(if is_dropped { Discard::NonReference } else { Discard::Default });
+        self.behind.truncate(LOOKAHEAD);
+        packet.iter().filter_map(ffi::shown_at).for_each(|time| self.behind.push_front(time));
+        Ok(packet)
+    }
+
+    fn codec_errors(&self) -> u32 {
+        // Most damage is both logged and flagged.
+        self.failures.max(self.decoder.complaints())
+    }
+
+    pub fn errors(&self) -> u32 {
+        self.codec_errors() + self.container.errors
+    }
+
+    pub fn is_repeatable(&self) -> bool {
+        !self.threaded || self.errors() == 0
+    }
+
+    /// The failure to report if a track that gave `found` seconds from `origin` on is cut short.
+    ///
+    /// A shortfall alone proves little: a last picture may be held for long, and a container's
+    /// length may be that of its sound. So it takes errors as well.
+    pub fn truncation(&self, origin: f64, found: f64) -> Option<Failure> {
+        let container = &self.container;
+        let expected = container.claimed_end()? - origin;
+        let is_own_length = container.track_duration().is_some();
+        let missing = expected - if is_own_length { found } else { found.max(container.others_end - origin) };
+        let promised_packets = container.stream().frames();
+        let every_packet_came = container.packets_read == promised_packets && self.errors() == 0;
+        let damaged = container.ends_badly || (is_own_length && self.errors() > 0);
+        // A fragmented MP4 that is cut between two fragments raises no error.
+        let silently_cut =
+            container.family() == Family::Mov && is_own_length && container.packets_read > promised_packets;
+        let cut = !every_packet_came && ((damaged && missing > SLACK) || (silently_cut && missing > SILENT_SLACK));
+        cut.then(|| Cause::Truncated.because(format_args!("{found:.1} s of video found, {expected:.1} s expected")))
+    }
+}

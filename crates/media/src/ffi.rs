@@ -1,0 +1,182 @@
+//! The corners of FFmpeg that `ffmpeg-next` does not wrap. All `unsafe` of this crate is here.
+
+use std::cell::Cell;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ptr;
+use std::sync::Once;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use ffmpeg_next::format::context::{Input, StreamIo};
+use ffmpeg_next::{Dictionary, Error, Rational, Stream, codec, ffi, filter};
+
+thread_local! {
+    static DEMUXER_COMPLAINTS: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Silences FFmpeg and counts its errors instead: of most damage it says nothing but a log line.
+pub fn count_complaints() {
+    // The last argument is a `va_list`, whose type differs between platforms.
+    unsafe extern "C" fn log<Arguments>(context: *mut c_void, level: c_int, _: *const c_char, _: Arguments) {
+        if level > ffi::AV_LOG_ERROR || context.is_null() {
+            return;
+        }
+        // SAFETY: a log context begins with its class, and only `CountingDecoder` sets `opaque`.
+        unsafe {
+            let class = *context.cast::<*const ffi::AVClass>();
+            if class == ffi::avformat_get_class() {
+                DEMUXER_COMPLAINTS.set(DEMUXER_COMPLAINTS.get().saturating_add(1));
+            } else if class == ffi::avcodec_get_class()
+                && let Some(counter) = (*context.cast::<ffi::AVCodecContext>()).opaque.cast::<AtomicU32>().as_ref()
+            {
+                counter.fetch_add(1, Ordering::Relaxed);
+            }
+        }
+    }
+    static INSTALL: Once = Once::new();
+    INSTALL.call_once(|| {
+        ffmpeg_next::init().expect("FFmpeg starts");
+        // SAFETY: the callback is thread-safe and lives as long as the program.
+        unsafe { ffi::av_log_set_callback(Some(log)) }
+    });
+}
+
+/// The errors that demuxers have logged on this thread since the last call.
+pub fn take_demuxer_complaints() -> u32 {
+    DEMUXER_COMPLAINTS.take()
+}
+
+/// An open decoder, and the count of errors that it has logged on any of its threads.
+pub struct CountingDecoder {
+    // Dropped first, which ends the threads that use the counter.
+    pub codec: codec::decoder::Video,
+    complaints: Box<AtomicU32>,
+}
+
+impl CountingDecoder {
+    pub fn open(stream: &Stream, threads: usize, max_pixels: u64) -> Result<Self, Error> {
+        let complaints = Box::new(AtomicU32::new(0));
+        let mut context = codec::Context::from_parameters(stream.parameters())?;
+        // SAFETY: the context is ours and not yet open, and the counter outlives it.
+        unsafe {
+            let context = &mut *context.as_mut_ptr();
+            context.opaque = complaints.as_ptr().cast();
+            context.thread_count = threads as c_int;
+            context.max_pixels = max_pixels as i64;
+            context.pkt_timebase = stream.time_base().into();
+        }
+        Ok(Self { codec: context.decoder().video()?, complaints })
+    }
+
+    pub fn complaints(&self) -> u32 {
+        self.complaints.load(Ordering::Relaxed)
+    }
+}
+
+pub fn ffmpeg_version() -> String {
+    // SAFETY: FFmpeg returns a static string.
+    unsafe { CStr::from_ptr(ffi::av_version_info()) }.to_string_lossy().into_owned()
+}
+
+/// Opens a file without `avformat_find_stream_info`, which `ffmpeg-next` always calls and which decodes pictures.
+pub fn read_header(mut io: StreamIo, name: Option<&str>, options: Dictionary) -> Result<Input, Error> {
+    let name = CString::new(name.unwrap_or_default()).map_err(|_| Error::InvalidData)?;
+    // SAFETY: a context that fails to open is freed by FFmpeg, which leaves custom I/O alone. One that opens goes
+    // to `Input` together with the I/O that it points to. The options go back to an owner either way.
+    unsafe {
+        let mut context = ffi::avformat_alloc_context();
+        assert!(!context.is_null(), "out of memory");
+        (*context).pb = io.as_mut_ptr();
+        (*context).flags |= ffi::AVFMT_FLAG_CUSTOM_IO;
+        let mut options = options.disown();
+        let status = ffi::avformat_open_input(&mut context, name.as_ptr(), ptr::null_mut(), &mut options);
+        drop(Dictionary::own(options));
+        match status {
+            0 => Ok(Input::wrap_with_custom_io(context, io)),
+            error => Err(Error::from(error)),
+        }
+    }
+}
+
+/// In microseconds.
+pub fn start_time(input: &Input) -> Option<i64> {
+    // SAFETY: reads a field of an open context.
+    Some(unsafe { (*input.as_ptr()).start_time }).filter(|&time| time != ffi::AV_NOPTS_VALUE)
+}
+
+/// How FFmpeg came by the lengths of a file that it has probed.
+#[derive(PartialEq)]
+pub enum LengthSource {
+    Header,
+    /// From the first and the last packets.
+    Timestamps,
+    /// A guess from the file's size.
+    BitRate,
+}
+
+pub fn length_source(input: &Input) -> LengthSource {
+    // SAFETY: reads a field of an open context.
+    match unsafe { (*input.as_ptr()).duration_estimation_method } {
+        ffi::AVDurationEstimationMethod::AVFMT_DURATION_FROM_STREAM => LengthSource::Header,
+        ffi::AVDurationEstimationMethod::AVFMT_DURATION_FROM_PTS => LengthSource::Timestamps,
+        _ => LengthSource::BitRate,
+    }
+}
+
+/// Whether timestamps may jump, as in a recorded broadcast.
+pub fn allows_jumps(input: &Input) -> bool {
+    // SAFETY: an open context has a format.
+    unsafe { (*(*input.as_ptr()).iformat).flags & ffi::AVFMT_TS_DISCONT != 0 }
+}
+
+/// Lets the demuxer skip every other track.
+pub fn keep_only(input: &mut Input, track: usize) {
+    for mut stream in input.streams_mut().filter(|stream| stream.index() != track) {
+        // SAFETY: sets a public field of a stream that we hold exclusively.
+        unsafe { (*stream.as_mut_ptr()).discard = ffi::AVDiscard::AVDISCARD_ALL }
+    }
+}
+
+/// The width and the height; 0 if they are not known.
+pub fn coded_size(stream: &Stream) -> (u32, u32) {
+    // SAFETY: a stream has parameters.
+    let parameters = unsafe { &*(*stream.as_ptr()).codecpar };
+    (parameters.width.max(0) as u32, parameters.height.max(0) as u32)
+}
+
+/// The pixel aspect that the container states, which overrides the codec's.
+pub fn pixel_aspect(stream: &Stream) -> Rational {
+    // SAFETY: reads a field of a live stream.
+    unsafe { (*stream.as_ptr()).sample_aspect_ratio.into() }
+}
+
+/// Keeps a graph on the calling thread. Call it before adding filters.
+pub fn use_one_thread(graph: &mut filter::Graph) {
+    // SAFETY: sets a public field of a graph that we hold exclusively.
+    unsafe { (*graph.as_mut_ptr()).nb_threads = 1 }
+}
+
+/// Whether the file system, as opposed to the file's content, made a read fail.
+pub fn has_read_error(input: &Input) -> bool {
+    // SAFETY: a context that was opened on a stream has `pb`.
+    let error = unsafe { (*(*input.as_ptr()).pb).error };
+    error < 0 && error != ffi::AVERROR_EOF
+}
+
+/// swscale's factors, with 16 bits of fraction: V into red, U into blue, U and V out of green.
+pub fn colour_matrix(space: ffmpeg_next::color::Space) -> [i32; 4] {
+    // SAFETY: for any argument, it returns a static table of four.
+    unsafe { ffi::sws_getCoefficients(ffi::AVColorSpace::from(space) as c_int).cast::<[i32; 4]>().read() }
+}
+
+/// Whether the stream is known to hold whole frames, never single fields.
+pub fn is_progressive(stream: &Stream) -> bool {
+    // SAFETY: a stream has parameters.
+    unsafe { (*(*stream.as_ptr()).codecpar).field_order == ffi::AVFieldOrder::AV_FIELD_PROGRESSIVE }
+}
+
+/// The packet's timestamp, unless an edit list hides its picture.
+pub fn shown_at(packet: &ffmpeg_next::Packet) -> Option<i64> {
+    // SAFETY: reads a field of a live packet.
+    let flags = unsafe { (*codec::packet::Ref::as_ptr(packet)).flags };
+    packet.pts().filter(|_| flags & ffi::AV_PKT_FLAG_DISCARD == 0)
+}

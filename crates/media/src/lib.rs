@@ -1,0 +1,28 @@
+//! All of Reelpack's use of FFmpeg. It opens the one local file that it is given, and nothing else.
+//!
+//! [`describe`] says what a video is, [`ClipReader`] turns it into clips of RGB bytes, and [`thumbnails`]
+//! picks a few small pictures.
+//!
+//! Inside, `input` opens the file, `container` gives its packets and `decoder` its pictures. `clock` says how
+//! many frames of the output each picture fills, and `picture` scales those that fill any.
+
+mod clock;
+mod container;
+mod decoder;
+mod description;
+#[allow(unsafe_code)]
+mod ffi;
+mod input;
+mod limits;
+mod orientation;
+mod picture;
+mod reader;
+mod shortcut;
+mod thumbnails;
+
+pub use description::{Description, describe};
+pub use ffi::ffmpeg_version;
+pub use limits::{MAX_PIXELS, MAX_SECONDS};
+pub use reader::{Clip, ClipReader, Findings};
+pub use reelpack_dataset::store::{Cause, Failure, Recipe, Scaler};
+pub use thumbnails::{Thumbnail, thumbnails};

@@ -1,0 +1,31 @@
+//! The models: their frame recipes, their weights, and the networks that turn clips into rows.
+//!
+//! A [`Model`] is an entry of one table, and its [`Card`] says all that is particular to it. An executor takes a
+//! [`Setup`] and gives a [`Loaded`] network: [`native`] runs on our own kernels, and `reelpack-torch` on libtorch.
+
+mod card;
+mod checkpoint;
+mod executor;
+mod home;
+mod model;
+pub mod native;
+pub mod network;
+mod opcodes;
+pub mod probe;
+pub mod s3d;
+mod setup;
+mod table;
+mod weights;
+mod whole_module;
+pub mod words;
+
+pub use card::{Architecture, BatchSizes, Card, PixelScale, Raw, RawKind, Row, Text, Values, Width, WindowRule};
+pub use checkpoint::{Checkpoint, STAND_IN_WARNING};
+pub use executor::{ClipView, EmbedError, Engine, Executor, Loaded};
+pub use home::{CONFIG_FILE, Home};
+pub use model::Model;
+pub use reelpack_dataset::store::Identity;
+pub use setup::{Backend, Device, Precision, Setup};
+
+/// The libtorch that `tch` binds. The set-up script reads it from here too.
+pub const LIBTORCH_VERSION: &str = "2.11";

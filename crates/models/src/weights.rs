@@ -1,0 +1,77 @@
+//! Finds a model's weights and its vocabulary: those that the user gave, or else the usual ones.
+
+use std::path::{Path, PathBuf};
+
+use reelpack_dataset::npy::read_strings;
+use reelpack_dataset::{cache, has_extension, tokenizer};
+use reelpack_runtime::{Error, Result, download};
+
+use crate::card::Text;
+use crate::home::{self, HUB_FILES, Home};
+use crate::model::Model;
+
+const CHECKPOINT_EXTENSIONS: [&str; 7] = ["pth", "pt", "bin", "pkl", "safetensors", "ckpt", "tar"];
+
+impl Model {
+    /// The checkpoint that is `given` as a file, a folder or a name on the Hub, or else the model's usual one.
+    pub fn locate_weights(self, given: Option<&Path>) -> Result<PathBuf> {
+        let Some(given) = given else { return self.usual_weights() };
+        if let Some(name) = as_hub_name(given) {
+            let add_remedy = |cause| format!("--weights {name} is no file, and {cause}; check the name");
+            home::from_hub(name).map_err(|error| error.reword_unavailable(add_remedy))
+        } else if given.is_dir() {
+            home::checkpoint_at(given).ok_or_else(|| {
+                Error::invalid(given, format!("has no {}; give the checkpoint itself", HUB_FILES.join(" or ")))
+            })
+        } else {
+            Ok(given.to_owned())
+        }
+    }
+
+    fn usual_weights(self) -> Result<PathBuf> {
+        let card = self.card();
+        card.home.locate("weights", home::check_checkpoint).map_err(|error| match card.advice {
+            Some(advice) => error.reword_unavailable(|cause| format!("{cause}.\n{advice}")),
+            None => error,
+        })
+    }
+
+    /// The file that turns this model's texts into ids: `given`, the one beside its `weights`, or the usual one.
+    pub fn locate_vocabulary(self, weights: &Path, given: Option<&Path>) -> Result<PathBuf> {
+        let text = self.text()?;
+        if let Some(given) = given {
+            return Ok(given.to_owned());
+        }
+        match text {
+            Text::Words { dictionary } => locate_dictionary(weights, dictionary),
+            Text::Clip => locate_tokenizer(weights, self.card().home),
+        }
+    }
+}
+
+/// `OWNER/NAME`, unless it is a path that exists or that looks like a checkpoint's.
+fn as_hub_name(given: &Path) -> Option<&str> {
+    if given.exists() || has_extension(given, &CHECKPOINT_EXTENSIONS) {
+        return None;
+    }
+    given.to_str().filter(|name| name.contains('/') && cache::hub_folder(name).is_some())
+}
+
+fn locate_dictionary(weights: &Path, dictionary: Home) -> Result<PathBuf> {
+    let beside = weights.with_file_name(dictionary.name());
+    if beside.exists() {
+        return Ok(beside);
+    }
+    dictionary.locate("dictionary", |path| Ok(read_strings(path).map(drop)?))
+}
+
+/// All of CLIP's weights have the same tokenizer, so that of the model's `home` does for any.
+fn locate_tokenizer(weights: &Path, home: Home) -> Result<PathBuf> {
+    let beside = weights.with_file_name(tokenizer::FILE_NAME);
+    match home {
+        Home::Hub(model) if !beside.exists() => download::hub_tokenizer(model).map_err(|error| {
+            error.reword_unavailable(|cause| format!("no tokenizer: {cause}; put it at {}", beside.display()))
+        }),
+        _ => Ok(beside),
+    }
+}

@@ -1,0 +1,79 @@
+//! S3D's text tower: word vectors through a layer, their maximum, and another layer.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use ndarray::Array2;
+use rayon::prelude::*;
+use reelpack_dataset::npy::read_strings;
+use reelpack_runtime::{Error, Result};
+
+use crate::checkpoint::Checkpoint;
+use crate::network::Linear;
+use crate::s3d::EMBEDDING;
+
+const WORD_VECTORS: &str = "text_module.word_embd.weight";
+const WORD_WIDTH: usize = 300;
+const HIDDEN: usize = 2048;
+/// A text is cut or padded to this many words.
+const WORDS: usize = 16;
+const PADDING: usize = 0;
+/// Texts that go through the layers together, which lets them share their words.
+const BATCH: usize = 256;
+
+pub struct Tower {
+    word_ids: HashMap<String, usize>,
+    word_vectors: Vec<f32>,
+    layers: [Linear; 2],
+}
+
+impl Tower {
+    pub fn open(weights: &Path, dictionary: &Path) -> Result<Self> {
+        let (checkpoint, words) = (Checkpoint::open(weights)?, read_strings(dictionary)?);
+        let vectors = checkpoint.len_of(WORD_VECTORS, 0)?;
+        if words.len() >= vectors {
+            let problem = format!("has {} words, and the weights know {}; give their own", words.len(), vectors - 1);
+            return Err(Error::invalid(dictionary, problem));
+        }
+        let layer = |name: &str, shape| Linear::read(&checkpoint, &format!("text_module.{name}"), shape);
+        Ok(Self {
+            word_ids: words.into_iter().zip(1..).collect(),
+            word_vectors: checkpoint.floats(WORD_VECTORS, &[vectors, WORD_WIDTH])?,
+            layers: [layer("fc1", [WORD_WIDTH, HIDDEN])?, layer("fc2", [HIDDEN, EMBEDDING])?],
+        })
+    }
+
+    /// Of the first words that the dictionary has.
+    pub fn ids(&self, text: &str) -> Vec<usize> {
+        let text = text.to_lowercase();
+        let words =
+            text.split(|c: char| !(c.is_alphanumeric() || c == '_' || c == '\'')).filter(|word| !word.is_empty());
+        words.filter_map(|word| self.word_ids.get(word).copied()).take(WORDS).collect()
+    }
+
+    pub fn embed(&self, texts: &[&str]) -> Vec<Vec<f32>> {
+        texts.par_chunks(BATCH).flat_map_iter(|batch| self.embed_batch(batch)).collect()
+    }
+
+    fn embed_batch(&self, texts: &[&str]) -> Vec<Vec<f32>> {
+        // The maximum is over the padding too, and once is as good as many times.
+        let padded = |text: &&str| self.ids(text).into_iter().chain([PADDING]).take(WORDS).collect();
+        let texts: Vec<Vec<usize>> = texts.iter().map(padded).collect();
+        let mut words = texts.concat();
+        words.sort_unstable();
+        words.dedup();
+        let vectors: Vec<_> = words.iter().map(|word| &self.word_vectors[word * WORD_WIDTH..][..WORD_WIDTH]).collect();
+        let hidden = self.layers[0].apply_to_rows(&vectors.concat());
+
+        // Starting from zero is the ReLU.
+        let mut maxima = Array2::<f32>::zeros((texts.len(), HIDDEN));
+        for (ids, mut maximum) in texts.iter().zip(maxima.rows_mut()) {
+            for id in ids {
+                let row = hidden.row(words.binary_search(id).expect("gathered above"));
+                maximum.zip_mut_with(&row, |maximum, &value| *maximum = maximum.max(value));
+            }
+        }
+        let embeddings = self.layers[1].apply_to_rows(maxima.as_slice().expect("in row order"));
+        embeddings.rows().into_iter().map(|row| row.to_vec()).collect()
+    }
+}

@@ -1,0 +1,149 @@
+//! The executor on libtorch, for GPUs and for the networks that our own kernels do not cover.
+//!
+//! It is a crate apart from `reelpack-models` because the linker takes a crate in large pieces: any program that
+//! used the table of models would need libtorch to start. Only `reelpack-worker-torch` may use it.
+
+#![cfg(feature = "torch")]
+
+mod devices;
+#[allow(unsafe_code)]
+mod ffi;
+mod lane;
+mod layers;
+mod networks;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use reelpack_kernels::Isa;
+use reelpack_models::{Backend, Checkpoint, ClipView, Device, EmbedError, Engine, Executor, Loaded, Precision, Setup};
+use reelpack_models::{LIBTORCH_VERSION, native, probe};
+use reelpack_runtime::Result;
+
+use crate::lane::{Lane, guarded};
+use crate::layers::{Arithmetic, Target};
+use crate::networks::Network;
+
+/// On a CPU, batches beyond this many times the usual gain nothing, and a clip may take 300 MB.
+const MAX_CPU_BATCHES: usize = 4;
+/// While one lane of a card computes, the other gathers and uploads.
+const LANES_PER_CARD: usize = 2;
+
+/// Loads the network onto every card that the setup allows, or else onto the CPU.
+pub fn load(setup: &Setup) -> Result<Loaded> {
+    let cards = devices::cards(setup.device)?;
+    if cards.is_empty() && suits_native(setup)? {
+        let mut loaded = native::load(setup)?;
+        loaded.engine.notes.push("there is a GPU driver, but libtorch sees no card, so this runs on the CPU".into());
+        return Ok(loaded);
+    }
+    let placement = Placement::new(setup, cards);
+    // A clip on each core is faster than all cores on one clip.
+    tch::set_num_threads(1);
+    let checkpoint = Checkpoint::open(Path::new(&setup.weights))?;
+    let first_device = placement.devices[0];
+    let choice = choose_arithmetic(setup, &checkpoint, first_device)?;
+
+    let mut executors: Vec<Box<dyn Executor>> = Vec::new();
+    for &device in &placement.devices {
+        let network = if device == first_device {
+            choice.network.clone()
+        } else {
+            upload(setup, &checkpoint, Target { device, arithmetic: choice.arithmetic })?
+        };
+        let network = networks::finish(setup, network);
+        for _ in 0..placement.lanes_per_device {
+            executors.push(Box::new(Lane::new(network.clone(), device, placement.batch_size)));
+        }
+    }
+    let names: Vec<String> = placement.devices.iter().copied().map(devices::name).collect();
+    let engine = Engine {
+        description: format!("libtorch {} {}", names.join("+"), choice.arithmetic),
+        is_exact: choice.arithmetic == Arithmetic::F32,
+        on_gpu: first_device.is_cuda(),
+        libraries: [("libtorch".into(), LIBTORCH_VERSION.into())].into(),
+        notes: choice.objections,
+        ..Engine::default()
+    };
+    Ok(Loaded { engine, executors, batched: true })
+}
+
+/// Whether libtorch was started only in the hope of a card.
+fn suits_native(setup: &Setup) -> Result<bool> {
+    Ok(setup.model.card().runs_natively && setup.backend == Backend::Auto && native::isa()? != Isa::PORTABLE)
+}
+
+/// How the work is spread over devices.
+struct Placement {
+    devices: Vec<tch::Device>,
+    lanes_per_device: usize,
+    batch_size: usize,
+}
+
+impl Placement {
+    fn new(setup: &Setup, cards: Vec<tch::Device>) -> Self {
+        let usual = setup.model.card().batch_sizes;
+        if cards.is_empty() {
+            let batch_size = setup.batch_size.unwrap_or(usual.cpu).min(MAX_CPU_BATCHES * usual.cpu);
+            Self { devices: vec![tch::Device::Cpu], lanes_per_device: setup.threads, batch_size }
+        } else {
+            Self { devices: cards, lanes_per_device: LANES_PER_CARD, batch_size: setup.batch_size.unwrap_or(usual.gpu) }
+        }
+    }
+}
+
+fn choose_arithmetic(
+    setup: &Setup,
+    checkpoint: &Checkpoint,
+    device: tch::Device,
+) -> Result<probe::Choice<Arithmetic, Arc<dyn Network>>> {
+    let recipe = if device.is_cuda() { setup.recipe } else { networks::quick_probe(setup) };
+    let pixels = probe::pixels(&recipe);
+    let clip = ClipView { pixels: &pixels, width: recipe.size, height: recipe.size };
+    probe::choose(
+        &fast_arithmetics(setup, device)?,
+        Arithmetic::F32,
+        |arithmetic| upload(setup, checkpoint, Target { device, arithmetic }),
+        |network| Ok(Lane::new(network.clone(), device, 1).embed(&[clip])?.concat()),
+    )
+}
+
+/// Those that are worth a try, fastest first.
+fn fast_arithmetics(setup: &Setup, device: tch::Device) -> Result<Vec<Arithmetic>> {
+    let isa = native::isa()?;
+    Ok(if setup.precision == Precision::Exact {
+        Vec::new()
+    } else if device.is_cuda() {
+        vec![Arithmetic::F16, Arithmetic::Tf32]
+    } else if setup.backend == Backend::Libtorch || isa == Isa::PORTABLE {
+        Vec::new()
+    } else {
+        vec![Arithmetic::I16(isa)]
+    })
+}
+
+fn upload(setup: &Setup, checkpoint: &Checkpoint, target: Target) -> Result<Arc<dyn Network>> {
+    let network = guarded(|| networks::load(setup, checkpoint, target))??;
+    if let tch::Device::Cuda(card) = target.device {
+        // Lanes read the weights from streams of their own.
+        tch::Cuda::synchronize(card as i64);
+    }
+    Ok(network)
+}
+
+/// The text tower of CLIP and X-CLIP, in `f32` on one device.
+pub struct TextTower(networks::TextTower);
+
+impl TextTower {
+    pub fn load(weights: &Path, device: Device) -> Result<Self> {
+        let device = devices::cards(device)?.first().copied().unwrap_or(tch::Device::Cpu);
+        let checkpoint = Checkpoint::open(weights)?;
+        let target = Target { device, arithmetic: Arithmetic::F32 };
+        guarded(|| networks::TextTower::new(&checkpoint, target))?.map(Self)
+    }
+
+    /// An embedding for each text, which is given as the ids of its tokens.
+    pub fn embed(&self, texts: &[Vec<u32>]) -> Result<Vec<Vec<f32>>, EmbedError> {
+        guarded(|| self.0.embed(texts))
+    }
+}

@@ -1,0 +1,53 @@
+//! The network of each [`Architecture`].
+
+mod clip;
+mod residual;
+mod s3d;
+mod transformer;
+mod vae;
+
+use std::sync::Arc;
+
+use reelpack_dataset::store::Recipe;
+use reelpack_models::Setup;
+use reelpack_models::{Architecture, Checkpoint, Values};
+use reelpack_runtime::Result;
+use tch::Tensor;
+
+pub use clip::TextTower;
+
+use crate::layers::Target;
+
+/// A network whose weights are on a device.
+pub trait Network: Send + Sync {
+    /// Takes bytes as `[clip][frame][row][column][rgb]`, and gives a row of `f32` for each clip.
+    fn embed(&self, clips: &Tensor) -> Tensor;
+}
+
+pub fn load(setup: &Setup, checkpoint: &Checkpoint, target: Target) -> Result<Arc<dyn Network>> {
+    Ok(match setup.model.card().architecture {
+        Architecture::S3d => Arc::new(s3d::S3d::new(checkpoint, setup.is_raw(), target)?),
+        Architecture::Resnet(pixels) => Arc::new(residual::resnet(checkpoint, pixels, target)?),
+        Architecture::Resnext(pixels) => Arc::new(residual::resnext(checkpoint, pixels, target)?),
+        Architecture::R2Plus1d(pixels) => Arc::new(residual::r2plus1d(checkpoint, pixels, target)?),
+        Architecture::Vae(pixels) => Arc::new(vae::Encoder::new(checkpoint, pixels, target)?),
+        Architecture::Clip(pixels) => Arc::new(clip::Vision::of_frames(checkpoint, &setup.recipe, pixels, target)?),
+        Architecture::Xclip(pixels) => Arc::new(clip::Vision::of_clips(checkpoint, &setup.recipe, pixels, target)?),
+    })
+}
+
+/// Adds any last step that the probe must not see: a distance between ids would mean nothing.
+pub fn finish(setup: &Setup, network: Arc<dyn Network>) -> Arc<dyn Network> {
+    let wants_ids = setup.model.card().row.values == Values::Ids && !setup.is_raw();
+    if wants_ids { Arc::new(vae::Ids(network)) } else { network }
+}
+
+/// The recipe of a probe clip for a CPU, where time is short. Fewer pixels average less error away,
+/// so a small clip is no easier.
+pub fn quick_probe(setup: &Setup) -> Recipe {
+    match setup.model.card().architecture {
+        // Their weights have a position for each patch.
+        Architecture::Clip(_) | Architecture::Xclip(_) => setup.recipe,
+        _ => Recipe { size: 64, ..setup.recipe },
+    }
+}
