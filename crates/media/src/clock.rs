@@ -5,127 +5,141 @@
 
 use ffmpeg_next::frame::Video as Frame;
 use ffmpeg_next::{Rational, Rescale, rescale};
+use reelpack_dataset::store::Failure;
 
-use super::container::Container;
-use super::limits::check_length;
-use super::{Failure, ffi};
+use crate::container::Container;
+use crate::limits::check_length;
+use crate::{ffi, input};
 
 /// Jumps in seconds beyond which a broadcast stream's clock is taken to have been reset.
 const JUMP_FORWARD: f64 = 10.0;
 const JUMP_BACK: f64 = 0.1;
+/// The frame rate of a track that states none.
+const USUAL_RATE: Rational = Rational(25, 1);
 
+/// Where the output's frames fall in a track's own time.
 #[derive(Clone, Copy)]
 pub struct Grid {
     tick: Rational,
     frame_period: Rational,
+    /// The timestamp of the output's first frame.
     origin: i64,
 }
 
 impl Grid {
     /// Whether two timestamps fall on one output frame, which shows only the later picture.
     pub fn same_frame(self, a: i64, b: i64) -> bool {
-        let [a, b] = [a, b].map(|time| time.saturating_sub(self.origin).max(0).rescale(self.tick, self.frame_period));
-        a == b
+        self.frame_at(self.since_origin(a)) == self.frame_at(self.since_origin(b))
     }
+
+    fn since_origin(self, timestamp: i64) -> i64 {
+        timestamp.saturating_sub(self.origin)
+    }
+
+    /// `time` counts from the origin.
+    fn frame_at(self, time: i64) -> i64 {
+        time.max(0).rescale(self.tick, self.frame_period)
+    }
+}
+
+/// When a picture comes on screen and when it says that it leaves, from the origin.
+#[derive(Clone, Copy, Default)]
+struct Showing {
+    start: i64,
+    end: i64,
 }
 
 /// Times are in ticks of the track's time base.
 pub struct Clock {
-    tick: Rational,
-    frame_period: Rational,
-    origin: i64,
+    grid: Grid,
     allows_jumps: bool,
     usual_duration: i64,
-    /// When the latest picture starts and ends, from `origin`.
-    latest: (i64, i64),
+    latest: Showing,
+    /// Output frames that have been given to pictures.
     frames: i64,
 }
 
 impl Clock {
     pub fn new(container: &Container, fps: f64) -> Self {
-        let (input, stream) = (container.input(), container.stream());
-        let (tick, allows_jumps) = (stream.time_base(), ffi::allows_jumps(input));
+        let stream = container.stream();
+        let tick = stream.time_base();
+        let allows_jumps = ffi::allows_jumps(container.input());
         // The ffmpeg program starts a broadcast stream's clock with the tracks that it uses.
-        let origin = match stream.start_time() {
-            start if allows_jumps && start != i64::MIN => start,
-            _ => ffi::start_time(input).unwrap_or(0).rescale(rescale::TIME_BASE, tick),
+        let origin = if allows_jumps && stream.start_time() != ffmpeg_next::ffi::AV_NOPTS_VALUE {
+            stream.start_time()
+        } else {
+            ffi::start_time(container.input()).unwrap_or(0).rescale(rescale::TIME_BASE, tick)
         };
-        let rate = [stream.avg_frame_rate(), stream.rate()].into_iter().find(|rate| rate.0 > 0 && rate.1 > 0);
-        let usual_duration = 1.rescale(rate.unwrap_or(Rational(25, 1)).invert(), tick);
+        let rate = input::frame_rate(&stream).unwrap_or(USUAL_RATE);
         Self {
-            tick,
-            frame_period: Rational::from(fps).invert(),
-            origin,
+            grid: Grid { tick, frame_period: Rational::from(fps).invert(), origin },
             allows_jumps,
-            usual_duration,
-            latest: (0, 0),
+            usual_duration: 1.rescale(rate.invert(), tick),
+            latest: Showing::default(),
             frames: 0,
         }
     }
 
-    /// The output's frames in the track's own time, if pictures come faster than those and the
-    /// clock cannot jump.
+    /// The output's frames, if pictures come faster than those and the clock cannot jump.
     pub fn grid(&self) -> Option<Grid> {
-        let drops_pictures = self.to_seconds(self.usual_duration) < 0.9 * f64::from(self.frame_period);
-        (drops_pictures && !self.allows_jumps).then_some(Grid {
-            tick: self.tick,
-            frame_period: self.frame_period,
-            origin: self.origin,
-        })
+        let drops_pictures = self.to_seconds(self.usual_duration) < 0.9 * f64::from(self.grid.frame_period);
+        (drops_pictures && !self.allows_jumps).then_some(self.grid)
     }
 
     /// Notes the first picture.
     pub fn start(&mut self, picture: &Frame) {
-        self.note(picture, picture.timestamp().map_or(0, |time| time.saturating_sub(self.origin)));
+        self.note(picture, self.time_of(picture).unwrap_or(0));
     }
 
     /// Notes the next picture, and returns the output frames that the one before it fills.
     pub fn frames_until(&mut self, picture: &Frame) -> Result<usize, Failure> {
-        let (previous, expected) = self.latest;
-        let mut time = picture.timestamp().map_or(expected, |time| time.saturating_sub(self.origin));
-        let jump = self.to_seconds(time.saturating_sub(previous));
+        let previous = self.latest;
+        let mut time = self.time_of(picture).unwrap_or(previous.end);
+        let jump = self.to_seconds(time.saturating_sub(previous.start));
         if self.allows_jumps && !(-JUMP_BACK..=JUMP_FORWARD).contains(&jump) {
-            self.origin = self.origin.saturating_add(time.saturating_sub(expected));
-            time = expected;
+            self.grid.origin = self.grid.origin.saturating_add(time.saturating_sub(previous.end));
+            time = previous.end;
         }
         self.note(picture, time);
         check_length(self.to_seconds(time))?;
         // The time before the first picture goes to the first that is not dropped.
-        let is_dropped = self.frames == 0 && self.frame_at(time) <= self.frame_at(previous);
+        let is_dropped = self.frames == 0 && self.grid.frame_at(time) <= self.grid.frame_at(previous.start);
         Ok(if is_dropped { 0 } else { self.advance_to(time) })
     }
 
     /// The output frames that the last picture fills. The shortest video still has one.
     pub fn frames_until_end(&mut self) -> Result<usize, Failure> {
         check_length(self.seconds())?;
-        Ok(self.advance_to(self.latest.1).max(usize::from(self.frames == 0)))
+        let frames = self.advance_to(self.latest.end);
+        Ok(if self.frames == 0 { 1 } else { frames })
     }
 
     pub fn origin_seconds(&self) -> f64 {
-        self.to_seconds(self.origin)
+        self.to_seconds(self.grid.origin)
     }
 
     /// The length so far.
     pub fn seconds(&self) -> f64 {
-        self.to_seconds(self.latest.1)
+        self.to_seconds(self.latest.end)
     }
 
     fn note(&mut self, picture: &Frame, time: i64) {
-        let duration = Some(picture.packet().duration).filter(|&ticks| ticks > 0);
-        self.latest = (time, time.saturating_add(duration.unwrap_or(self.usual_duration)));
+        let stated = picture.packet().duration;
+        let duration = if stated > 0 { stated } else { self.usual_duration };
+        self.latest = Showing { start: time, end: time.saturating_add(duration) };
     }
 
     fn advance_to(&mut self, time: i64) -> usize {
-        let frames = (self.frame_at(time) - self.frames).max(0);
+        let frames = (self.grid.frame_at(time) - self.frames).max(0);
         self.frames += frames;
         frames as usize
     }
 
-    fn frame_at(&self, time: i64) -> i64 {
-        time.max(0).rescale(self.tick, self.frame_period)
+    fn time_of(&self, picture: &Frame) -> Option<i64> {
+        picture.timestamp().map(|timestamp| self.grid.since_origin(timestamp))
     }
 
     fn to_seconds(&self, ticks: i64) -> f64 {
-        ticks as f64 * f64::from(self.tick)
+        ticks as f64 * f64::from(self.grid.tick)
     }
 }

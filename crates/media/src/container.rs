@@ -30,8 +30,7 @@ impl Container {
         let input = input::open(path, Depth::Probe)?;
         let track = input::video_track(&input, path, Depth::Probe)?;
         let mut container = Self { input, track, packets_read: 0, others_end: 0.0, errors: 0, ends_badly: false };
-        let (width, height) = ffi::coded_size(&container.stream());
-        limits::check_size(width, height)?;
+        limits::check_size(ffi::coded_size(&container.stream()))?;
         // Without a length of its own, the other tracks are needed to make sense of the container's.
         if let Some(seconds) = container.track_duration() {
             limits::check_length(seconds)?;

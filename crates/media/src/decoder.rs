@@ -5,12 +5,13 @@ use std::collections::VecDeque;
 use ffmpeg_next::codec::Id;
 use ffmpeg_next::frame::Video as Frame;
 use ffmpeg_next::{Discard, Error, Packet, error::EAGAIN};
+use reelpack_dataset::store::{Cause, Failure};
 
-use super::clock::Grid;
-use super::container::Container;
-use super::ffi::{self, CountingDecoder};
-use super::input::Family;
-use super::{Cause, Failure, MAX_PIXELS};
+use crate::clock::Grid;
+use crate::container::Container;
+use crate::ffi::{self, CountingDecoder};
+use crate::input::Family;
+use crate::limits::MAX_PIXELS;
 
 /// Seconds by which a damaged track may fall short of its stated length and still count as whole.
 const SLACK: f64 = 0.25;
@@ -19,6 +20,10 @@ const SILENT_SLACK: f64 = 1.0;
 
 /// More packets than H.264 ever reorders.
 const LOOKAHEAD: usize = 17;
+/// More pictures than any codec holds back.
+const MAX_HELD_BACK: u32 = 64;
+/// Codecs pad a picture before they check its size.
+const MAX_PADDED_PIXELS: u64 = MAX_PIXELS + MAX_PIXELS / 16;
 
 pub struct Decoder {
     container: Container,
@@ -28,39 +33,62 @@ pub struct Decoder {
     failures: u32,
     drained: bool,
     /// Set if pictures that nothing needs may go undecoded.
-    grid: Option<Grid>,
-    /// Packets that have been read ahead, to see which pictures are dropped.
+    lookahead: Option<Lookahead>,
+}
+
+/// Reads packets ahead, to see which pictures the output drops.
+struct Lookahead {
+    grid: Grid,
     ahead: VecDeque<Packet>,
     /// The times of the latest packets before those.
     behind: VecDeque<i64>,
     read_to_end: bool,
 }
 
+impl Lookahead {
+    fn new(grid: Grid) -> Self {
+        Self { grid, ahead: VecDeque::new(), behind: VecDeque::new(), read_to_end: false }
+    }
+
+    fn next(&mut self, container: &mut Container) -> Result<Option<Packet>, Failure> {
+        while !self.read_to_end && self.ahead.len() < LOOKAHEAD {
+            let packet = container.next()?;
+            self.read_to_end = packet.is_none();
+            self.ahead.extend(packet);
+        }
+        Ok(self.ahead.pop_front())
+    }
+
+    /// Whether a later picture falls on the same output frame as this packet's.
+    fn is_dropped(&self, packet: &Packet) -> bool {
+        let Some(time) = packet.pts() else { return false };
+        let mut others = self.ahead.iter().filter_map(ffi::shown_at).chain(self.behind.iter().copied());
+        others.any(|other| other > time && self.grid.same_frame(other, time))
+    }
+
+    fn leave_behind(&mut self, packet: &Packet) {
+        self.behind.truncate(LOOKAHEAD);
+        if let Some(time) = ffi::shown_at(packet) {
+            self.behind.push_front(time);
+        }
+    }
+
+    fn restart(&mut self) {
+        self.ahead.clear();
+        self.read_to_end = false;
+    }
+}
+
 impl Decoder {
     pub fn open(container: Container, threads: usize, grid: Option<Grid>) -> Result<Self, Failure> {
         let stream = container.stream();
-        let codec = stream.parameters().id().name();
-        // Codecs pad a picture before they check its size.
+        let codec = stream.parameters().id();
         let decoder =
-            CountingDecoder::open(&stream, threads, MAX_PIXELS + MAX_PIXELS / 16).map_err(|error| match error {
-                Error::DecoderNotFound => {
-                    Cause::UnknownCodec.because(format_args!("there is no decoder for its codec ({codec})"))
-                }
-                _ => Cause::Undecodable.because(format_args!("the {codec} decoder refuses it ({error})")),
-            })?;
+            CountingDecoder::open(&stream, threads, MAX_PADDED_PIXELS).map_err(|error| refusal(codec, error))?;
         // Only in H.264 does a picture that is marked as no reference never serve as one.
-        let grid = grid.filter(|_| stream.parameters().id() == Id::H264 && ffi::is_progressive(&stream));
-        Ok(Self {
-            grid,
-            ahead: VecDeque::new(),
-            behind: VecDeque::new(),
-            read_to_end: false,
-            container,
-            decoder,
-            threaded: threads > 1,
-            failures: 0,
-            drained: false,
-        })
+        let can_skip = codec == Id::H264 && ffi::is_progressive(&stream);
+        let lookahead = grid.filter(|_| can_skip).map(Lookahead::new);
+        Ok(Self { container, decoder, threaded: threads > 1, failures: 0, drained: false, lookahead })
     }
 
     pub fn container(&self) -> &Container {
@@ -71,8 +99,10 @@ impl Decoder {
     pub fn seek(&mut self, seconds: f64) {
         if self.container.seek(seconds) {
             self.decoder.codec.flush();
-            self.ahead.clear();
-            (self.drained, self.read_to_end) = (false, false);
+            self.drained = false;
+            if let Some(lookahead) = &mut self.lookahead {
+                lookahead.restart();
+            }
         }
     }
 
@@ -90,9 +120,8 @@ impl Decoder {
                 Err(_) => self.failures += 1,
             }
             if self.drained {
-                // No codec holds back this many pictures.
                 failures_while_draining += 1;
-                if failures_while_draining > 64 {
+                if failures_while_draining > MAX_HELD_BACK {
                     return Ok(false);
                 }
                 continue;
@@ -107,22 +136,15 @@ impl Decoder {
         }
     }
 
-    /// Also tells the codec whether it may skip the packet: it may if a later picture falls on the
-    /// same output frame.
+    /// Also tells the codec whether it may skip the packet.
     fn next_packet(&mut self) -> Result<Option<Packet>, Failure> {
-        let Some(grid) = self.grid else { return self.container.next() };
-        while !self.read_to_end && self.ahead.len() < LOOKAHEAD {
-            let packet = self.container.next()?;
-            self.read_to_end = packet.is_none();
-            self.ahead.extend(packet);
-        }
-        let packet = self.ahead.pop_front();
-        let time = packet.as_ref().and_then(Packet::pts);
-        let mut others = self.ahead.iter().filter_map(ffi::shown_at).chain(self.behind.iter().copied());
-        let is_dropped = time.is_some_and(|time| others.any(|other| other > time && grid.same_frame(other, time)));
+        let Some(lookahead) = &mut self.lookahead else { return self.container.next() };
+        let packet = lookahead.next(&mut self.container)?;
+        let is_dropped = packet.as_ref().is_some_and(|packet| lookahead.is_dropped(packet));
         self.decoder.codec.skip_frame(if is_dropped { Discard::NonReference } else { Discard::Default });
-        self.behind.truncate(LOOKAHEAD);
-        packet.iter().filter_map(ffi::shown_at).for_each(|time| self.behind.push_front(time));
+        if let Some(packet) = &packet {
+            lookahead.leave_behind(packet);
+        }
         Ok(packet)
     }
 
@@ -147,7 +169,8 @@ impl Decoder {
         let container = &self.container;
         let expected = container.claimed_end()? - origin;
         let is_own_length = container.track_duration().is_some();
-        let missing = expected - if is_own_length { found } else { found.max(container.others_end - origin) };
+        let reached = if is_own_length { found } else { found.max(container.others_end - origin) };
+        let missing = expected - reached;
         let promised_packets = container.stream().frames();
         let every_packet_came = container.packets_read == promised_packets && self.errors() == 0;
         let damaged = container.ends_badly || (is_own_length && self.errors() > 0);
@@ -156,5 +179,15 @@ impl Decoder {
             container.family() == Family::Mov && is_own_length && container.packets_read > promised_packets;
         let cut = !every_packet_came && ((damaged && missing > SLACK) || (silently_cut && missing > SILENT_SLACK));
         cut.then(|| Cause::Truncated.because(format_args!("{found:.1} s of video found, {expected:.1} s expected")))
+    }
+}
+
+fn refusal(codec: Id, error: Error) -> Failure {
+    let codec = codec.name();
+    match error {
+        Error::DecoderNotFound => {
+            Cause::UnknownCodec.because(format_args!("there is no decoder for its codec ({codec})"))
+        }
+        _ => Cause::Undecodable.because(format_args!("the {codec} decoder refuses it ({error})")),
     }
 }

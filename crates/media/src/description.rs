@@ -90,18 +90,16 @@ fn first_packet_time(input: &mut Input, track: usize) -> f64 {
 
 impl Description {
     fn new(input: &Input, stream: &Stream, duration: Option<f64>) -> Self {
-        let (mut width, mut height) = ffi::coded_size(stream);
-        if Orientation::of_track(stream).transposed {
-            std::mem::swap(&mut width, &mut height);
-        }
+        let stored = ffi::coded_size(stream);
+        let upright = if Orientation::of_track(stream).transposed { stored.transposed() } else { stored };
         let codec = match stream.parameters().id() {
             Id::None => "unknown",
             id => id.name(),
         };
         Self {
             duration,
-            width,
-            height,
+            width: upright.width as u32,
+            height: upright.height as u32,
             fps: input::frame_rate(stream).map(f64::from),
             codec: codec.to_owned(),
             has_audio: input.streams().any(|other| other.parameters().medium() == media::Type::Audio),

@@ -9,6 +9,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use ffmpeg_next::format::context::{Input, StreamIo};
 use ffmpeg_next::{Dictionary, Error, Rational, Stream, codec, ffi, filter};
 
+use crate::size::Size;
+
 thread_local! {
     static DEMUXER_COMPLAINTS: Cell<u32> = const { Cell::new(0) };
 }
@@ -136,11 +138,11 @@ pub fn keep_only(input: &mut Input, track: usize) {
     }
 }
 
-/// The width and the height; 0 if they are not known.
-pub fn coded_size(stream: &Stream) -> (u32, u32) {
+/// It is 0 by 0 if it is not known.
+pub fn coded_size(stream: &Stream) -> Size {
     // SAFETY: a stream has parameters.
     let parameters = unsafe { &*(*stream.as_ptr()).codecpar };
-    (parameters.width.max(0) as u32, parameters.height.max(0) as u32)
+    Size { width: parameters.width.max(0) as usize, height: parameters.height.max(0) as usize }
 }
 
 /// The pixel aspect that the container states, which overrides the codec's.
@@ -162,10 +164,32 @@ pub fn has_read_error(input: &Input) -> bool {
     error < 0 && error != ffi::AVERROR_EOF
 }
 
-/// swscale's factors, with 16 bits of fraction: V into red, U into blue, U and V out of green.
-pub fn colour_matrix(space: ffmpeg_next::color::Space) -> [i32; 4] {
-    // SAFETY: for any argument, it returns a static table of four.
-    unsafe { ffi::sws_getCoefficients(ffi::AVColorSpace::from(space) as c_int).cast::<[i32; 4]>().read() }
+/// What each chroma sample is multiplied by on its way into each colour.
+#[derive(Clone, Copy)]
+pub struct ChromaFactors {
+    pub v_to_red: i32,
+    pub u_to_blue: i32,
+    pub u_to_green: i32,
+    pub v_to_green: i32,
+}
+
+impl ChromaFactors {
+    /// swscale's, with 16 bits of fraction.
+    pub fn of(space: ffmpeg_next::color::Space) -> Self {
+        // SAFETY: for any argument, it returns a static table of four.
+        let [v_to_red, u_to_blue, u_from_green, v_from_green] =
+            unsafe { ffi::sws_getCoefficients(ffi::AVColorSpace::from(space) as c_int).cast::<[i32; 4]>().read() };
+        Self { v_to_red, u_to_blue, u_to_green: -u_from_green, v_to_green: -v_from_green }
+    }
+
+    pub fn map(self, change: impl Fn(i32) -> i32) -> Self {
+        Self {
+            v_to_red: change(self.v_to_red),
+            u_to_blue: change(self.u_to_blue),
+            u_to_green: change(self.u_to_green),
+            v_to_green: change(self.v_to_green),
+        }
+    }
 }
 
 /// Whether the stream is known to hold whole frames, never single fields.

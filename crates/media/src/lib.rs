@@ -18,6 +18,7 @@ mod orientation;
 mod picture;
 mod reader;
 mod shortcut;
+mod size;
 mod thumbnails;
 
 pub use description::{Description, describe};

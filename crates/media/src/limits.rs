@@ -2,13 +2,15 @@
 
 use reelpack_dataset::store::{Cause, Failure};
 
+use crate::size::Size;
+
 /// The most pixels in a picture: 8192 x 8192, twice 8K.
 pub const MAX_PIXELS: u64 = 1 << 26;
 /// The longest video, in seconds.
 pub const MAX_SECONDS: f64 = 48.0 * 3600.0;
 
-pub fn check_size(width: u32, height: u32) -> Result<(), Failure> {
-    if u64::from(width) * u64::from(height) > MAX_PIXELS {
+pub fn check_size(Size { width, height }: Size) -> Result<(), Failure> {
+    if width as u64 * height as u64 > MAX_PIXELS {
         return Err(Cause::TooLarge.because(format_args!("{width}x{height} is over the limit of 8192x8192 pixels")));
     }
     Ok(())

@@ -18,23 +18,26 @@ impl Orientation {
         matrix.and_then(|matrix| Self::from_matrix(matrix.data())).unwrap_or_default()
     }
 
+    /// The matrix takes the point `(x, y)` to `(a x + c y, b x + d y)`.
     pub fn from_matrix(bytes: &[u8]) -> Option<Self> {
         let [a, b, _, c, d, ..]: [i32; 9] = bytemuck::try_pod_read_unaligned(bytes).ok()?;
         let transposed = b.unsigned_abs() > a.unsigned_abs();
-        let (across, down) = if transposed { (c, b) } else { (a, d) };
+        let across = if transposed { c } else { a };
+        let down = if transposed { b } else { d };
         Some(Self { transposed, mirrored: across < 0, upside_down: down < 0 })
     }
 
+    /// FFmpeg's filters that do it, each followed by a comma.
     pub fn filters(self) -> &'static str {
-        match (self.transposed, self.mirrored, self.upside_down) {
-            (false, false, false) => "",
-            (false, true, false) => "hflip,",
-            (false, false, true) => "vflip,",
-            (false, true, true) => "hflip,vflip,",
-            (true, false, false) => "transpose=cclock_flip,",
-            (true, true, false) => "transpose=clock,",
-            (true, false, true) => "transpose=cclock,",
-            (true, true, true) => "transpose=clock_flip,",
+        match self {
+            Self { transposed: false, mirrored: false, upside_down: false } => "",
+            Self { transposed: false, mirrored: true, upside_down: false } => "hflip,",
+            Self { transposed: false, mirrored: false, upside_down: true } => "vflip,",
+            Self { transposed: false, mirrored: true, upside_down: true } => "hflip,vflip,",
+            Self { transposed: true, mirrored: false, upside_down: false } => "transpose=cclock_flip,",
+            Self { transposed: true, mirrored: true, upside_down: false } => "transpose=clock,",
+            Self { transposed: true, mirrored: false, upside_down: true } => "transpose=cclock,",
+            Self { transposed: true, mirrored: true, upside_down: true } => "transpose=clock_flip,",
         }
     }
 }

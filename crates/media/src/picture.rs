@@ -1,44 +1,48 @@
 //! Turns a decoded picture into the recipe's frame of RGB, as a player would show it.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
+use ffmpeg_next::ffi::AVPixelFormat;
 use ffmpeg_next::format::Pixel;
 use ffmpeg_next::frame::{self, Video as Frame};
-use ffmpeg_next::{Error, Rational, chroma, color, ffi::AVPixelFormat, filter};
+use ffmpeg_next::{Error, Rational, chroma, color, filter};
+use reelpack_dataset::store::{Cause, Failure, Recipe};
 
-use super::container::Container;
-use super::orientation::Orientation;
-use super::shortcut::Shortcut;
-use super::{Cause, Failure, Recipe, ffi};
+use crate::container::Container;
+use crate::orientation::Orientation;
+use crate::shortcut::Shortcut;
+use crate::size::Size;
+use crate::{ffi, input};
 
 /// The most that one side of a displayed picture may exceed the other by.
 const MAX_ASPECT: u64 = 64;
+const SQUARE_PIXELS: Rational = Rational(1, 1);
 
 /// Everything about a picture that decides how it is scaled. It may change within a video.
 #[derive(Clone, Copy, PartialEq)]
 struct Geometry {
-    width: u32,
-    height: u32,
+    size: Size,
     format: Pixel,
-    colours: (color::Space, color::Range, chroma::Location),
+    colour_space: color::Space,
+    colour_range: color::Range,
+    chroma_location: chroma::Location,
     pixel_aspect: Rational,
     orientation: Orientation,
 }
 
 impl Geometry {
     /// The displayed picture's size with its short side at `side`.
-    fn scaled_size(&self, side: usize) -> Result<(usize, usize), Failure> {
-        let across = u64::from(self.width) * self.pixel_aspect.0 as u64;
-        let down = u64::from(self.height) * self.pixel_aspect.1 as u64;
-        let (across, down) = if self.orientation.transposed { (down, across) } else { (across, down) };
+    fn scaled_size(&self, side: usize) -> Result<Size, Failure> {
+        let across = self.size.width as u64 * self.pixel_aspect.numerator() as u64;
+        let down = self.size.height as u64 * self.pixel_aspect.denominator() as u64;
         let short = across.min(down).max(1);
         if across.max(down) > short * MAX_ASPECT {
-            return Err(
-                Cause::TooLarge.because(format_args!("one side is over {MAX_ASPECT} times as long as the other"))
-            );
+            let problem = format!("one side is over {MAX_ASPECT} times as long as the other");
+            return Err(Cause::TooLarge.because(problem));
         }
         let scale = |length: u64| (length * side as u64 / short) as usize;
-        Ok((scale(across), scale(down)))
+        let scaled = Size { width: scale(across), height: scale(down) };
+        Ok(if self.orientation.transposed { scaled.transposed() } else { scaled })
     }
 }
 
@@ -46,8 +50,14 @@ pub struct Painter {
     recipe: Recipe,
     track_aspect: Rational,
     orientation: Orientation,
-    method: Option<(Geometry, Method)>,
+    /// For pictures like the latest.
+    prepared: Option<Prepared>,
     reshaped: bool,
+}
+
+struct Prepared {
+    geometry: Geometry,
+    method: Method,
 }
 
 enum Method {
@@ -59,36 +69,40 @@ impl Painter {
     pub fn new(container: &Container, recipe: Recipe) -> Self {
         let stream = container.stream();
         let orientation = Orientation::of_track(&stream);
-        Self { recipe, track_aspect: ffi::pixel_aspect(&stream), orientation, method: None, reshaped: false }
+        Self { recipe, track_aspect: ffi::pixel_aspect(&stream), orientation, prepared: None, reshaped: false }
     }
 
     pub fn reshaped(&self) -> bool {
         self.reshaped
     }
 
-    /// The width and height of the frame that `picture` gives.
-    pub fn size(&mut self, picture: &Frame) -> Result<(usize, usize), Failure> {
-        self.geometry(picture).scaled_size(self.recipe.size).map(|scaled| self.recipe.kept(scaled))
+    /// The size of the frame that `picture` gives.
+    pub fn size(&mut self, picture: &Frame) -> Result<Size, Failure> {
+        let scaled = self.geometry(picture).scaled_size(self.recipe.size)?;
+        Ok(scaled.crop(&self.recipe).size)
     }
 
     /// Writes `picture` into `frame`, which has its [`Self::size`], and may use it up.
     pub fn paint(&mut self, picture: &mut Frame, frame: &mut [u8]) -> Result<(), Failure> {
-        let failed = |error| Cause::Undecodable.because(format_args!("its pictures cannot be scaled ({error})"));
-        let geometry = self.geometry(picture);
-        let method = match &mut self.method {
-            Some((current, method)) if *current == geometry => method,
-            slot => {
-                let resized =
-                    slot.as_ref().is_some_and(|(old, _)| (old.width, old.height) != (geometry.width, geometry.height));
-                self.reshaped |= resized || geometry.pixel_aspect != Rational(1, 1) || geometry.orientation.transposed;
-                let size = geometry.scaled_size(self.recipe.size)?;
-                &mut slot.insert((geometry, Method::choose(picture, geometry, size, &self.recipe).map_err(failed)?)).1
-            }
-        };
-        match method {
-            Method::Library(graph) => run_graph(graph, picture, &self.recipe, frame).map_err(failed)?,
+        self.prepare_for(picture)?;
+        match &mut self.prepared.as_mut().expect("just prepared").method {
+            Method::Library(graph) => run_graph(graph, picture, &self.recipe, frame).map_err(unscalable)?,
             Method::Shortcut(shortcut) => shortcut.paint(picture, frame),
         }
+        Ok(())
+    }
+
+    fn prepare_for(&mut self, picture: &Frame) -> Result<(), Failure> {
+        let geometry = self.geometry(picture);
+        let previous = self.prepared.as_ref().map(|prepared| prepared.geometry);
+        if previous == Some(geometry) {
+            return Ok(());
+        }
+        let resized = previous.is_some_and(|previous| previous.size != geometry.size);
+        self.reshaped |= resized || geometry.pixel_aspect != SQUARE_PIXELS || geometry.orientation.transposed;
+        let job = Job { geometry, scaled: geometry.scaled_size(self.recipe.size)?, recipe: self.recipe };
+        let method = job.choose_method(picture).map_err(unscalable)?;
+        self.prepared = Some(Prepared { geometry, method });
         Ok(())
     }
 
@@ -96,61 +110,90 @@ impl Painter {
         if let Some(matrix) = picture.side_data(frame::side_data::Type::DisplayMatrix) {
             self.orientation = Orientation::from_matrix(matrix.data()).unwrap_or(self.orientation);
         }
-        let stated = [self.track_aspect, picture.aspect_ratio()].into_iter().find(|ratio| ratio.0 > 0 && ratio.1 > 0);
+        let stated_aspect = [self.track_aspect, picture.aspect_ratio()].into_iter().find(input::is_stated);
         Geometry {
-            width: picture.width(),
-            height: picture.height(),
+            size: Size { width: picture.width() as usize, height: picture.height() as usize },
             format: picture.format(),
-            colours: (picture.color_space(), picture.color_range(), picture.chroma_location()),
-            pixel_aspect: stated.unwrap_or(Rational(1, 1)),
+            colour_space: picture.color_space(),
+            colour_range: picture.color_range(),
+            chroma_location: picture.chroma_location(),
+            pixel_aspect: stated_aspect.unwrap_or(SQUARE_PIXELS),
             orientation: self.orientation,
         }
     }
 }
 
-impl Method {
-    fn choose(picture: &Frame, geometry: Geometry, size: (usize, usize), recipe: &Recipe) -> Result<Self, Error> {
-        /// Whether the shortcut matched, for each kind of picture that this process has met.
-        static VERDICTS: Mutex<Vec<((Geometry, Recipe), bool)>> = Mutex::new(Vec::new());
-        let verdicts = || VERDICTS.lock().expect("no holder panics");
-        let is_upright = geometry.orientation == Orientation::default() && !recipe.hflip;
-        if let Some(mut shortcut) = is_upright.then(|| Shortcut::new(picture, size, recipe)).flatten() {
-            let known = verdicts().iter().find(|(key, _)| *key == (geometry, *recipe)).map(|&(_, matches)| matches);
-            let matches = match known {
-                Some(matches) => matches,
-                None => {
-                    let ((width, height), mut test) = (recipe.kept(size), test_picture(picture));
-                    let mut frames = [(); 2].map(|()| vec![0; width * height * 3]);
-                    shortcut.paint(&test, &mut frames[0]);
-                    run_graph(&mut build_graph(&geometry, size, recipe)?, &mut test, recipe, &mut frames[1])?;
-                    verdicts().push(((geometry, *recipe), frames[0] == frames[1]));
-                    frames[0] == frames[1]
-                }
-            };
-            if matches {
-                return Ok(Self::Shortcut(Box::new(shortcut)));
-            }
-        }
-        build_graph(&geometry, size, recipe).map(Self::Library)
-    }
+fn unscalable(error: Error) -> Failure {
+    Cause::Undecodable.because(format_args!("its pictures cannot be scaled ({error})"))
 }
 
-/// A picture of the same kind as `model`, with fine noise over blocks of every colour, extremes included.
-fn test_picture(model: &Frame) -> Frame {
-    let (mut picture, mut rng) = (model.clone(), fastrand::Rng::with_seed(0));
-    let block = (model.width().min(model.height()) as usize / 64).max(2);
-    for plane in 0..picture.planes() {
-        let stride = picture.stride(plane);
-        for band in picture.data_mut(plane).chunks_mut(stride * block) {
-            let levels: Vec<u8> =
-                (0..stride.div_ceil(block)).flat_map(|_| vec![rng.i32(-40..296).clamp(0, 255) as u8; block]).collect();
-            rng.fill(band);
-            for row in band.chunks_mut(stride) {
-                row.iter_mut().zip(&levels).for_each(|(value, level)| *value = level ^ (*value >> 4));
-            }
+/// One kind of picture, and what is to be made of it.
+#[derive(Clone, Copy, PartialEq)]
+struct Job {
+    geometry: Geometry,
+    scaled: Size,
+    recipe: Recipe,
+}
+
+struct Verdict {
+    job: Job,
+    shortcut_matches: bool,
+}
+
+/// One for each job that this process has met.
+fn verdicts() -> MutexGuard<'static, Vec<Verdict>> {
+    static VERDICTS: Mutex<Vec<Verdict>> = Mutex::new(Vec::new());
+    VERDICTS.lock().expect("no holder panics")
+}
+
+impl Job {
+    /// `picture` is one of this kind.
+    fn choose_method(&self, picture: &Frame) -> Result<Method, Error> {
+        let is_upright = self.geometry.orientation == Orientation::default() && !self.recipe.hflip;
+        if is_upright
+            && let Some(mut shortcut) = Shortcut::new(picture, self.scaled, &self.recipe)
+            && self.can_trust(&mut shortcut, picture)?
+        {
+            return Ok(Method::Shortcut(Box::new(shortcut)));
         }
+        self.build_graph().map(Method::Library)
     }
-    picture
+
+    /// Whether the shortcut gives swscale's very pixels, which is tried once.
+    fn can_trust(&self, shortcut: &mut Shortcut, picture: &Frame) -> Result<bool, Error> {
+        if let Some(verdict) = verdicts().iter().find(|verdict| verdict.job == *self) {
+            return Ok(verdict.shortcut_matches);
+        }
+        let mut test = test_picture(picture);
+        let mut ours = vec![0; self.scaled.crop(&self.recipe).size.rgb_bytes()];
+        let mut theirs = ours.clone();
+        shortcut.paint(&test, &mut ours);
+        run_graph(&mut self.build_graph()?, &mut test, &self.recipe, &mut theirs)?;
+        let shortcut_matches = ours == theirs;
+        verdicts().push(Verdict { job: *self, shortcut_matches });
+        Ok(shortcut_matches)
+    }
+
+    /// FFmpeg's own `scale` filter picks the colour matrix, range and chroma position as the ffmpeg
+    /// program of the same version does.
+    fn build_graph(&self) -> Result<filter::Graph, Error> {
+        let Self { geometry, scaled, recipe } = self;
+        let format = AVPixelFormat::from(geometry.format) as i32;
+        let source =
+            format!("video_size={}x{}:pix_fmt={format}:time_base=1/1", geometry.size.width, geometry.size.height);
+        let turn = geometry.orientation.filters();
+        let scale = format!("scale={}:{}:flags={}", scaled.width, scaled.height, recipe.scaler.name());
+        let flip = if recipe.hflip { ",hflip" } else { "" };
+
+        let find = |name| filter::find(name).ok_or(Error::FilterNotFound);
+        let mut graph = filter::Graph::new();
+        ffi::use_one_thread(&mut graph);
+        graph.add(&find("buffer")?, "in", &source)?;
+        graph.add(&find("buffersink")?, "out", "")?;
+        graph.output("in", 0)?.input("out", 0)?.parse(&format!("{turn}{scale},format=rgb24{flip}"))?;
+        graph.validate()?;
+        Ok(graph)
+    }
 }
 
 /// Scales the whole picture, and cuts out what the recipe keeps.
@@ -158,28 +201,29 @@ fn run_graph(graph: &mut filter::Graph, picture: &mut Frame, recipe: &Recipe, fr
     let mut scaled = Frame::empty();
     graph.get("in").expect("built with a source").source().add(picture)?;
     graph.get("out").expect("built with a sink").sink().frame(&mut scaled)?;
-    let whole = (scaled.width() as usize, scaled.height() as usize);
-    let (width, height) = recipe.kept(whole);
-    let (left, top) = ((whole.0 - width) / 2, (whole.1 - height) / 2);
-    for (target, row) in frame.chunks_exact_mut(width * 3).zip(scaled.data(0).chunks(scaled.stride(0)).skip(top)) {
-        target.copy_from_slice(&row[left * 3..][..target.len()]);
+    let crop = Size { width: scaled.width() as usize, height: scaled.height() as usize }.crop(recipe);
+    let rows = scaled.data(0).chunks(scaled.stride(0)).skip(crop.top);
+    for (target, row) in frame.chunks_exact_mut(crop.size.width * 3).zip(rows) {
+        target.copy_from_slice(&row[crop.left * 3..][..target.len()]);
     }
     Ok(())
 }
 
-/// FFmpeg's own `scale` filter picks the colour matrix, range and chroma position as the ffmpeg
-/// program of the same version does.
-fn build_graph(geometry: &Geometry, (width, height): (usize, usize), recipe: &Recipe) -> Result<filter::Graph, Error> {
-    let find = |name| filter::find(name).ok_or(Error::FilterNotFound);
-    let format = AVPixelFormat::from(geometry.format) as i32;
-    let source = format!("video_size={}x{}:pix_fmt={format}:time_base=1/1", geometry.width, geometry.height);
-    let (turn, flip) = (geometry.orientation.filters(), if recipe.hflip { ",hflip" } else { "" });
-    let chain = format!("{turn}scale={width}:{height}:flags={},format=rgb24{flip}", recipe.scaler.name());
-    let mut graph = filter::Graph::new();
-    ffi::use_one_thread(&mut graph);
-    graph.add(&find("buffer")?, "in", &source)?;
-    graph.add(&find("buffersink")?, "out", "")?;
-    graph.output("in", 0)?.input("out", 0)?.parse(&chain)?;
-    graph.validate()?;
-    Ok(graph)
+/// A picture of the same kind as `model`, with fine noise over blocks of every colour, extremes included.
+fn test_picture(model: &Frame) -> Frame {
+    let mut picture = model.clone();
+    let mut rng = fastrand::Rng::with_seed(0);
+    let block = (model.width().min(model.height()) as usize / 64).max(2);
+    for plane in 0..picture.planes() {
+        let stride = picture.stride(plane);
+        for band in picture.data_mut(plane).chunks_mut(stride * block) {
+            let one_block = |_| vec![rng.i32(-40..296).clamp(0, 255) as u8; block];
+            let levels: Vec<u8> = (0..stride.div_ceil(block)).flat_map(one_block).collect();
+            rng.fill(band);
+            for row in band.chunks_mut(stride) {
+                row.iter_mut().zip(&levels).for_each(|(noise, level)| *noise = level ^ (*noise >> 4));
+            }
+        }
+    }
+    picture
 }

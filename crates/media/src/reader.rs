@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use ffmpeg_next::frame::Video as Frame;
+use reelpack_dataset::store::{Cause, Failure, Recipe};
 use serde::{Deserialize, Serialize};
 
-use super::clock::Clock;
-use super::container::Container;
-use super::decoder::Decoder;
-use super::picture::Painter;
-use super::{Cause, Failure, Recipe};
+use crate::clock::Clock;
+use crate::container::Container;
+use crate::decoder::Decoder;
+use crate::picture::Painter;
+use crate::size::Size;
 
 /// Frames of one size.
 #[derive(Clone, Debug, Default)]
@@ -49,20 +50,27 @@ pub struct ClipReader {
     decoder: Decoder,
     clock: Clock,
     painter: Painter,
-    /// The picture that is on screen, and the output frames that it has filled and has yet to fill.
-    shown: Frame,
-    used: usize,
-    repeats: usize,
-    /// Its scaled pixels, if they may be needed for the next clip.
-    carried: Vec<u8>,
+    shown: Shown,
     /// The picture that replaces it; `None` after the last.
     upcoming: Option<Frame>,
-    /// The frames that the next clip shares with the last one, or those to pass over before it.
+    /// The frames that the next clip shares with the last one.
     shared: Vec<u8>,
+    /// The frames to pass over before the next clip.
     gap: usize,
-    /// The width and height of the latest frame.
-    size: (usize, usize),
+    /// Of the latest frame.
+    size: Size,
+    /// The output frames that have been used or passed over.
     frames: usize,
+}
+
+/// The picture that is on screen.
+struct Shown {
+    picture: Frame,
+    /// The output frames that it has filled.
+    frames_filled: usize,
+    frames_left: usize,
+    /// Its scaled pixels, if they may be needed for the next clip.
+    scaled: Vec<u8>,
 }
 
 impl ClipReader {
@@ -78,9 +86,18 @@ impl ClipReader {
             return Err(Cause::Undecodable.because("not one picture of its video track could be decoded"));
         }
         clock.start(&first);
-        let (used, repeats, carried, shared, gap, frames) = Default::default();
-        let (shown, upcoming, size) = (Frame::empty(), Some(first), (recipe.size, recipe.size));
-        Ok(Self { recipe, decoder, clock, painter, shown, used, repeats, carried, upcoming, shared, gap, size, frames })
+        Ok(Self {
+            recipe,
+            decoder,
+            clock,
+            painter,
+            shown: Shown { picture: Frame::empty(), frames_filled: 0, frames_left: 0, scaled: Vec::new() },
+            upcoming: Some(first),
+            shared: Vec::new(),
+            gap: 0,
+            size: Size::square(recipe.size),
+            frames: 0,
+        })
     }
 
     /// The length that the file claims.
@@ -96,62 +113,102 @@ impl ClipReader {
     /// Fills `clip`; black frames complete one that runs past the end.
     /// Returns how many clips in a row have this content, which is 0 after the end.
     pub fn read(&mut self, clip: &mut Clip) -> Result<usize, Failure> {
-        let Recipe { window, stride, crop, .. } = self.recipe;
-        while self.gap > 0 && self.advance()? {
-            self.gap -= self.take(self.gap);
-        }
-        if !crop && self.advance()? && self.carried.is_empty() {
-            self.size = self.painter.size(&self.shown)?;
-        }
-        (clip.width, clip.height) = self.size;
-        let frame_bytes = clip.frame_bytes();
-        clip.pixels.resize(window * frame_bytes, 0);
-        clip.pixels[..self.shared.len()].copy_from_slice(&self.shared);
-
-        let mut filled = self.shared.len() / frame_bytes;
-        while filled < window && self.advance()? {
-            let count = self.take(window - filled);
-            let (frame, copies) = clip.pixels[filled * frame_bytes..][..count * frame_bytes].split_at_mut(frame_bytes);
-            if self.carried.is_empty() {
-                self.painter.paint(&mut self.shown, frame)?;
-                if self.repeats > 0 {
-                    self.carried.extend_from_slice(frame);
-                }
-            } else {
-                frame.copy_from_slice(&self.carried);
-            }
-            copies.chunks_exact_mut(frame_bytes).for_each(|copy| copy.copy_from_slice(frame));
-            filled += count;
-        }
+        self.pass_gap()?;
+        self.shape(clip)?;
+        let filled = self.fill(clip)?;
         if filled == 0 {
             return Ok(0);
         }
-        clip.pixels[filled * frame_bytes..].fill(0);
+        self.prepare_next(clip, filled);
+        Ok(1 + self.take_still_clips())
+    }
+
+    fn pass_gap(&mut self) -> Result<(), Failure> {
+        while self.gap > 0 && self.advance()? {
+            self.gap -= self.take(self.gap);
+        }
+        Ok(())
+    }
+
+    /// Gives `clip` its size, which without a crop is that of its own picture.
+    fn shape(&mut self, clip: &mut Clip) -> Result<(), Failure> {
+        if !self.recipe.crop && self.advance()? && self.shown.scaled.is_empty() {
+            self.size = self.painter.size(&self.shown.picture)?;
+        }
+        clip.width = self.size.width;
+        clip.height = self.size.height;
+        clip.pixels.resize(self.recipe.window * clip.frame_bytes(), 0);
+        Ok(())
+    }
+
+    /// Returns how many of the clip's frames come from the video.
+    fn fill(&mut self, clip: &mut Clip) -> Result<usize, Failure> {
+        let frame_bytes = clip.frame_bytes();
+        clip.pixels[..self.shared.len()].copy_from_slice(&self.shared);
+        let mut filled = self.shared.len() / frame_bytes;
+        while filled < self.recipe.window && self.advance()? {
+            let count = self.take(self.recipe.window - filled);
+            let frames = &mut clip.pixels[filled * frame_bytes..][..count * frame_bytes];
+            let (first, copies) = frames.split_at_mut(frame_bytes);
+            self.paint(first)?;
+            copies.chunks_exact_mut(frame_bytes).for_each(|copy| copy.copy_from_slice(first));
+            filled += count;
+        }
+        if filled > 0 {
+            clip.pixels[filled * frame_bytes..].fill(0);
+        }
+        Ok(filled)
+    }
+
+    /// Writes the picture on screen into `frame`. It is scaled only once, however many clips show it.
+    fn paint(&mut self, frame: &mut [u8]) -> Result<(), Failure> {
+        if !self.shown.scaled.is_empty() {
+            frame.copy_from_slice(&self.shown.scaled);
+            return Ok(());
+        }
+        self.painter.paint(&mut self.shown.picture, frame)?;
+        if self.shown.frames_left > 0 {
+            self.shown.scaled.extend_from_slice(frame);
+        }
+        Ok(())
+    }
+
+    /// Notes how the next clip lies to this one, of which `filled` frames come from the video.
+    fn prepare_next(&mut self, clip: &Clip, filled: usize) {
+        let Recipe { window, stride, .. } = self.recipe;
+        let frame_bytes = clip.frame_bytes();
         self.shared.clear();
         self.shared.extend_from_slice(&clip.pixels[stride.min(filled) * frame_bytes..filled * frame_bytes]);
         self.gap = stride.saturating_sub(window);
+    }
 
-        // One picture that fills this whole clip may fill the next ones too.
-        let further = if self.used >= window { self.repeats / stride } else { 0 };
-        self.take(further * stride);
-        Ok(1 + further)
+    /// One picture that has filled a whole clip may fill the next ones too. Passes over those, and counts them.
+    fn take_still_clips(&mut self) -> usize {
+        if self.shown.frames_filled < self.recipe.window {
+            return 0;
+        }
+        let clips = self.shown.frames_left / self.recipe.stride;
+        self.take(clips * self.recipe.stride);
+        clips
     }
 
     /// Uses up to `wanted` of the frames that the picture on screen has left.
     fn take(&mut self, wanted: usize) -> usize {
-        let count = wanted.min(self.repeats);
-        (self.used, self.repeats, self.frames) = (self.used + count, self.repeats - count, self.frames + count);
+        let count = wanted.min(self.shown.frames_left);
+        self.shown.frames_filled += count;
+        self.shown.frames_left -= count;
+        self.frames += count;
         count
     }
 
     /// Moves on to a picture that has frames left to fill, if there is one.
     fn advance(&mut self) -> Result<bool, Failure> {
-        while self.repeats == 0 {
+        while self.shown.frames_left == 0 {
             let Some(upcoming) = &mut self.upcoming else { return Ok(false) };
-            std::mem::swap(&mut self.shown, upcoming);
-            self.carried.clear();
-            self.used = 0;
-            self.repeats = if self.decoder.next(upcoming)? {
+            std::mem::swap(&mut self.shown.picture, upcoming);
+            self.shown.scaled.clear();
+            self.shown.frames_filled = 0;
+            self.shown.frames_left = if self.decoder.next(upcoming)? {
                 self.clock.frames_until(upcoming)?
             } else {
                 self.upcoming = None;

@@ -10,17 +10,15 @@ mod home;
 mod model;
 pub mod native;
 pub mod network;
-mod opcodes;
 pub mod probe;
 pub mod s3d;
 mod setup;
 mod table;
 mod weights;
-mod whole_module;
 pub mod words;
 
 pub use card::{Architecture, BatchSizes, Card, PixelScale, Raw, RawKind, Row, Text, Values, Width, WindowRule};
-pub use checkpoint::{Checkpoint, STAND_IN_WARNING};
+pub use checkpoint::{Checkpoint, Parameters, STAND_IN_WARNING};
 pub use executor::{ClipView, EmbedError, Engine, Executor, Loaded};
 pub use home::{CONFIG_FILE, Home};
 pub use model::Model;

@@ -24,30 +24,32 @@ const BATCH: usize = 256;
 pub struct Tower {
     word_ids: HashMap<String, usize>,
     word_vectors: Vec<f32>,
-    layers: [Linear; 2],
+    word_layer: Linear,
+    text_layer: Linear,
 }
 
 impl Tower {
     pub fn open(weights: &Path, dictionary: &Path) -> Result<Self> {
-        let (checkpoint, words) = (Checkpoint::open(weights)?, read_strings(dictionary)?);
+        let checkpoint = Checkpoint::open(weights)?;
+        let words = read_strings(dictionary)?;
         let vectors = checkpoint.len_of(WORD_VECTORS, 0)?;
         if words.len() >= vectors {
             let problem = format!("has {} words, and the weights know {}; give their own", words.len(), vectors - 1);
             return Err(Error::invalid(dictionary, problem));
         }
-        let layer = |name: &str, shape| Linear::read(&checkpoint, &format!("text_module.{name}"), shape);
         Ok(Self {
-            word_ids: words.into_iter().zip(1..).collect(),
+            word_ids: words.into_iter().zip(PADDING + 1..).collect(),
             word_vectors: checkpoint.floats(WORD_VECTORS, &[vectors, WORD_WIDTH])?,
-            layers: [layer("fc1", [WORD_WIDTH, HIDDEN])?, layer("fc2", [HIDDEN, EMBEDDING])?],
+            word_layer: Linear::read(&checkpoint, "text_module.fc1", WORD_WIDTH, HIDDEN)?,
+            text_layer: Linear::read(&checkpoint, "text_module.fc2", HIDDEN, EMBEDDING)?,
         })
     }
 
-    /// Of the first words that the dictionary has.
+    /// The ids of the text's first words that the dictionary has.
     pub fn ids(&self, text: &str) -> Vec<usize> {
         let text = text.to_lowercase();
-        let words =
-            text.split(|c: char| !(c.is_alphanumeric() || c == '_' || c == '\'')).filter(|word| !word.is_empty());
+        let is_in_word = |c: char| c.is_alphanumeric() || c == '_' || c == '\'';
+        let words = text.split(|c| !is_in_word(c)).filter(|word| !word.is_empty());
         words.filter_map(|word| self.word_ids.get(word).copied()).take(WORDS).collect()
     }
 
@@ -59,11 +61,18 @@ impl Tower {
         // The maximum is over the padding too, and once is as good as many times.
         let padded = |text: &&str| self.ids(text).into_iter().chain([PADDING]).take(WORDS).collect();
         let texts: Vec<Vec<usize>> = texts.iter().map(padded).collect();
+        let maxima = self.maxima(&texts);
+        let embeddings = self.text_layer.apply_to_rows(maxima.as_slice().expect("in row order"));
+        embeddings.rows().into_iter().map(|row| row.to_vec()).collect()
+    }
+
+    /// For each text, the maximum over its words of the first layer, which each word goes through only once.
+    fn maxima(&self, texts: &[Vec<usize>]) -> Array2<f32> {
         let mut words = texts.concat();
         words.sort_unstable();
         words.dedup();
         let vectors: Vec<_> = words.iter().map(|word| &self.word_vectors[word * WORD_WIDTH..][..WORD_WIDTH]).collect();
-        let hidden = self.layers[0].apply_to_rows(&vectors.concat());
+        let hidden = self.word_layer.apply_to_rows(&vectors.concat());
 
         // Starting from zero is the ReLU.
         let mut maxima = Array2::<f32>::zeros((texts.len(), HIDDEN));
@@ -73,7 +82,6 @@ impl Tower {
                 maximum.zip_mut_with(&row, |maximum, &value| *maximum = maximum.max(value));
             }
         }
-        let embeddings = self.layers[1].apply_to_rows(maxima.as_slice().expect("in row order"));
-        embeddings.rows().into_iter().map(|row| row.to_vec()).collect()
+        maxima
     }
 }

@@ -1,11 +1,15 @@
 //! The parts of libtorch that `tch` does not reach, most of them on its CUDA side.
+//!
+//! No function here gives out a reference into a tensor: any shallow clone or view could write behind it.
 
 use std::ops::Deref;
 use std::sync::OnceLock;
+use std::{ptr, slice};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
-use tch::Tensor;
+use reelpack_kernels::{Conv, Scratch, Shape};
 use tch::kind::Element;
+use tch::{Device, Kind, Tensor};
 
 /// `c10::cuda::CUDAStream`: a device's type and index, then an id. C++ passes it in two registers.
 #[repr(C)]
@@ -41,22 +45,42 @@ pub fn use_own_stream(card: usize) {
     unsafe { (streams.set_current)((streams.from_pool)(false, card as i8)) }
 }
 
+/// Where the values of a contiguous tensor on the host begin.
 fn start<T: Element>(tensor: &Tensor) -> *mut T {
-    assert!(
-        tensor.device() == tch::Device::Cpu && tensor.kind() == T::KIND && tensor.is_contiguous() && tensor.numel() > 0
-    );
+    assert!(tensor.device() == Device::Cpu && tensor.kind() == T::KIND && tensor.is_contiguous() && tensor.numel() > 0);
     tensor.data_ptr().cast()
 }
 
-/// The memory of a contiguous tensor on the host.
-pub fn values<T: Element>(tensor: &Tensor) -> &[T] {
-    // SAFETY: `start` checks the tensor; the caller changes it through no other handle meanwhile.
-    unsafe { std::slice::from_raw_parts(start(tensor), tensor.numel()) }
+/// Copies `bytes` into a tensor of bytes on the host, from `offset` on.
+pub fn write_bytes(tensor: &mut Tensor, offset: usize, bytes: &[u8]) {
+    let start = start::<u8>(tensor);
+    assert!(offset <= tensor.numel() && bytes.len() <= tensor.numel() - offset, "the bytes do not fit");
+    // SAFETY: the target lies within the tensor, and no reference points into one, so `bytes` lies elsewhere.
+    unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), start.add(offset), bytes.len()) }
 }
 
-pub fn values_mut<T: Element>(tensor: &mut Tensor) -> &mut [T] {
-    // SAFETY: `start` checks the tensor; the caller keeps no other handle on this storage.
-    unsafe { std::slice::from_raw_parts_mut(start(tensor), tensor.numel()) }
+/// Runs one of our kernels on contiguous floats on the host, which are `[clip][frame][row][column][channel]` or
+/// `[picture][row][column][channel]`.
+pub fn convolve(conv: &Conv, input: &Tensor, scratch: &mut Scratch) -> Tensor {
+    let mut size = input.size();
+    // Pictures go through together, as the frames of one clip.
+    let clips = if size.len() == 5 { size[0] as usize } else { 1 };
+    let [frames, rows, columns, _] = size.last_chunk().expect("four axes or five").map(|len| len as usize);
+    let shape = Shape { frames, rows, columns };
+    *size.last_mut().expect("an axis of channels") = conv.channels() as i64;
+    let output = Tensor::empty(&size, (Kind::Float, Device::Cpu));
+
+    // SAFETY: `start` checks the tensor. While the slice lives, this thread runs only the kernel, which touches no
+    // tensor, and a lane shares no activation with another thread.
+    let inputs = unsafe { slice::from_raw_parts(start::<f32>(input), input.numel()) };
+    // SAFETY: `output` was just allocated, so nothing else has a handle on it. The kernel only writes to it.
+    let outputs = unsafe { slice::from_raw_parts_mut(start::<f32>(&output), output.numel()) };
+    let inputs_by_clip = inputs.chunks(inputs.len() / clips);
+    let outputs_by_clip = outputs.chunks_mut(outputs.len() / clips);
+    for (from, to) in inputs_by_clip.zip(outputs_by_clip) {
+        conv.apply_interleaved(from, shape, to, scratch);
+    }
+    output
 }
 
 /// Weights that all lanes read.

@@ -10,6 +10,9 @@ use tch::{Device, Kind, Tensor};
 use crate::ffi;
 use crate::networks::Network;
 
+/// An exception's type does not cross the C interface, so its text is all there is.
+const SIGNS_OF_NO_MEMORY: [&str; 3] = ["out of memory", "ALLOC_FAILED", "can't allocate memory"];
+
 pub struct Lane {
     network: Arc<dyn Network>,
     device: Device,
@@ -24,29 +27,35 @@ impl Lane {
     }
 
     fn run(&mut self, clips: &[ClipView]) -> Vec<Vec<f32>> {
-        let (device, clip_bytes) = (self.device, clips[0].pixels.len());
-        prepare_thread(device);
-        if self.staging.numel() < self.batch_size * clip_bytes {
-            let bytes = Tensor::zeros([(self.batch_size * clip_bytes) as i64], (Kind::Uint8, Device::Cpu));
-            self.staging = if device.is_cuda() { bytes.pin_memory(device) } else { bytes };
+        prepare_thread(self.device);
+        self.stage(clips);
+        let rows = self.network.embed(&self.upload(clips));
+        // Fetching the rows waits for this lane's stream, so the staging buffer is free after it.
+        let rows = rows.narrow(0, 0, clips.len() as i64).to_device(Device::Cpu);
+        Vec::try_from(rows).expect("a matrix of floats")
+    }
+
+    fn stage(&mut self, clips: &[ClipView]) {
+        let clip_bytes = clips[0].pixels.len();
+        let batch_bytes = self.batch_size * clip_bytes;
+        if self.staging.numel() < batch_bytes {
+            let bytes = Tensor::zeros([batch_bytes as i64], (Kind::Uint8, Device::Cpu));
+            self.staging = if self.device.is_cuda() { bytes.pin_memory(self.device) } else { bytes };
         }
-        for (slot, clip) in ffi::values_mut(&mut self.staging).chunks_mut(clip_bytes).zip(clips) {
-            slot.copy_from_slice(clip.pixels);
+        for (number, clip) in clips.iter().enumerate() {
+            ffi::write_bytes(&mut self.staging, number * clip_bytes, clip.pixels);
         }
+    }
+
+    /// The staged `clips` on the device, as `[clip][frame][row][column][rgb]`.
+    fn upload(&self, clips: &[ClipView]) -> Tensor {
         // A card always gets a whole batch: cuDNN tunes anew for each shape, and might pick another
         // algorithm, which would make a row depend on its neighbours.
-        let count = if device.is_cuda() { self.batch_size } else { clips.len() };
-        let [frames, rows, columns] = [clips[0].frames(), clips[0].height, clips[0].width];
-        let batch = self.staging.narrow(0, 0, (count * clip_bytes) as i64);
-        let uploaded = batch.view([count, frames, rows, columns, 3].map(|len| len as i64)).to_device_(
-            device,
-            Kind::Uint8,
-            true,
-            false,
-        );
-        // Fetching the rows waits for this lane's stream, so the staging buffer is free after it.
-        let rows = self.network.embed(&uploaded).narrow(0, 0, clips.len() as i64).to_device(Device::Cpu);
-        Vec::try_from(rows).expect("a matrix of floats")
+        let count = if self.device.is_cuda() { self.batch_size } else { clips.len() };
+        let clip = clips[0];
+        let shape = [count, clip.frames(), clip.height, clip.width, 3].map(|len| len as i64);
+        let batch = self.staging.narrow(0, 0, shape.iter().product()).view(shape);
+        batch.to_device_(self.device, Kind::Uint8, /* non_blocking */ true, /* copy */ false)
     }
 }
 
@@ -81,11 +90,11 @@ fn prepare_thread(device: Device) {
 pub fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, EmbedError> {
     let _no_gradients = tch::no_grad_guard();
     panics::catch(work).map_err(|message| {
-        // The exception's type does not cross the C interface, so its text is all there is.
-        if ["out of memory", "ALLOC_FAILED", "can't allocate memory"].iter().any(|sign| message.contains(sign)) {
-            EmbedError::OutOfMemory
-        } else {
-            EmbedError::Other(message.split("\\n").next().unwrap_or(&message).to_owned())
+        if SIGNS_OF_NO_MEMORY.iter().any(|sign| message.contains(sign)) {
+            return EmbedError::OutOfMemory;
         }
+        // A C++ backtrace follows, with its line breaks escaped.
+        let first_line = message.split("\\n").next().unwrap_or(&message);
+        EmbedError::Other(first_line.to_owned())
     })
 }

@@ -1,6 +1,7 @@
 //! The executor on our own kernels. It runs one clip on each core, in the fastest arithmetic that the weights allow.
 
-mod compiled;
+mod run;
+mod steps;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use crate::executor::{ClipView, EmbedError, Engine, Executor, Loaded};
 use crate::network::Network;
 use crate::setup::{Precision, Setup};
 use crate::{probe, s3d};
-use compiled::{Compiled, Workspace};
+use run::{Compiled, Workspace};
 
 /// Frames of the probe clip. Fewer frames average less error away, so a short clip is no easier.
 const PROBE_FRAMES: usize = 8;

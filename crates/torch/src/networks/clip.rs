@@ -5,17 +5,22 @@ use reelpack_models::{Checkpoint, PixelScale};
 use reelpack_runtime::Result;
 use tch::{Device, Kind, Tensor};
 
-use super::Network;
-use super::transformer::{self, Layer, Norm, Parts, Sequences};
+use super::config::Tower;
+use super::network::Network;
+use super::transformer::{self, Layer, Messages, Norm, Parts, Sequences};
 use crate::ffi::Constant;
 use crate::layers::{Linear, Scaling, Target};
 
-const HEADS: &str = "num_attention_heads";
+const PATCH_FILTERS: &str = "vision_model.embeddings.patch_embedding.weight";
+const VISUAL_PROJECTION: &str = "visual_projection.weight";
+const WORDS: &str = "text_model.embeddings.token_embedding.weight";
+const TEXT_POSITIONS: &str = "text_model.embeddings.position_embedding.weight";
 /// Texts in a batch, which is padded to its longest.
 const TEXT_BATCH: usize = 64;
 
 pub struct Vision {
     scaling: Scaling,
+    /// The side of a patch, in pixels.
     patch: i64,
     patches: Linear,
     class: Constant,
@@ -24,67 +29,103 @@ pub struct Vision {
     layers: Vec<Layer>,
     last_norm: Norm,
     projection: Linear,
-    /// X-CLIP's positions and layers over the frames' embeddings.
-    integration: Option<(Constant, Vec<Layer>)>,
+    integration: Option<Integration>,
 }
+
+/// X-CLIP's transformer over the embeddings of a clip's frames.
+struct Integration {
+    positions: Constant,
+    layers: Vec<Layer>,
+}
+
+/// How the two vision towers differ within a frame.
+struct Variant {
+    first_norm: &'static str,
+    messages: Messages,
+}
+
+// CLIP's norm is spelt so.
+const CLIP: Variant = Variant { first_norm: "vision_model.pre_layrnorm", messages: Messages::Without };
+const XCLIP: Variant = Variant { first_norm: "vision_model.pre_layernorm", messages: Messages::With };
 
 impl Vision {
     pub fn of_frames(checkpoint: &Checkpoint, recipe: &Recipe, pixels: PixelScale, target: Target) -> Result<Self> {
-        let scaling = Scaling::new(target, pixels);
-        Self::new(checkpoint, recipe, target, scaling, false)
+        Self::new(checkpoint, recipe, pixels, target, CLIP)
     }
 
     pub fn of_clips(checkpoint: &Checkpoint, recipe: &Recipe, pixels: PixelScale, target: Target) -> Result<Self> {
-        let scaling = Scaling::new(target, pixels);
-        let frames = Self::new(checkpoint, recipe, target, scaling, true)?;
-        let width = checkpoint.len_of("visual_projection.weight", 0)?;
-        let parts = Parts::new(checkpoint, target, width, ["vision_config", "mit_num_attention_heads"])?;
-        let positions = parts.tensor("mit.position_embedding", &[1, recipe.window, width])?;
-        Ok(Self { integration: Some((positions, parts.layers("mit", false)?)), ..frames })
+        let frames = Self::new(checkpoint, recipe, pixels, target, XCLIP)?;
+        let width = checkpoint.len_of(VISUAL_PROJECTION, 0)?;
+        let parts = Parts::new(checkpoint, target, Tower::Integration, width)?;
+        let integration = Integration {
+            positions: parts.tensor("mit.position_embedding", &[1, recipe.window, width])?,
+            layers: parts.layers(Messages::Without)?,
+        };
+        Ok(Self { integration: Some(integration), ..frames })
     }
 
-    fn new(checkpoint: &Checkpoint, recipe: &Recipe, target: Target, scaling: Scaling, is_xclip: bool) -> Result<Self> {
-        let name = |part: &str| format!("vision_model.{part}");
-        let filter = name("embeddings.patch_embedding.weight");
-        let (width, patch) = (checkpoint.len_of(&filter, 0)?, checkpoint.len_of(&filter, 3)?);
-        let parts = Parts::new(checkpoint, target, width, ["vision_config", HEADS])?;
-        // A patch is a row of pixels with the colour innermost.
-        let by_colour = checkpoint.floats(&filter, &[width, 3, patch, patch])?;
-        let area = patch * patch;
-        let by_pixel =
-            by_colour.chunks(3 * area).flat_map(|filter| (0..3 * area).map(move |at| filter[at % 3 * area + at / 3]));
+    fn new(
+        checkpoint: &Checkpoint,
+        recipe: &Recipe,
+        pixels: PixelScale,
+        target: Target,
+        variant: Variant,
+    ) -> Result<Self> {
+        let width = checkpoint.len_of(PATCH_FILTERS, 0)?;
+        let patch = checkpoint.len_of(PATCH_FILTERS, 3)?;
+        let parts = Parts::new(checkpoint, target, Tower::Vision, width)?;
+        let filters = checkpoint.floats(PATCH_FILTERS, &[width, 3, patch, patch])?;
+        let tokens = 1 + (recipe.size / patch).pow(2);
         Ok(Self {
-            scaling,
+            scaling: Scaling::new(target, pixels),
             patch: patch as i64,
-            patches: Linear::new(target, &by_pixel.collect::<Vec<_>>(), &vec![0.0; width]),
-            class: parts.tensor(&name("embeddings.class_embedding"), &[width])?,
-            positions: parts
-                .tensor(&name("embeddings.position_embedding.weight"), &[(recipe.size / patch).pow(2) + 1, width])?,
-            // CLIP's is spelt so.
-            first_norm: parts.norm(&name(if is_xclip { "pre_layernorm" } else { "pre_layrnorm" }))?,
-            layers: parts.layers("vision_model", is_xclip)?,
-            last_norm: parts.norm(&name("post_layernorm"))?,
-            projection: parts.projection("visual_projection.weight")?,
+            patches: Linear::without_bias(target, colour_innermost(&filters, patch * patch), width),
+            class: parts.tensor("vision_model.embeddings.class_embedding", &[width])?,
+            positions: parts.tensor("vision_model.embeddings.position_embedding.weight", &[tokens, width])?,
+            first_norm: parts.norm(variant.first_norm)?,
+            layers: parts.layers(variant.messages)?,
+            last_norm: parts.norm("vision_model.post_layernorm")?,
+            projection: parts.projection(VISUAL_PROJECTION)?,
             integration: None,
         })
     }
+
+    /// For each picture, the class token and then one token for each whole patch.
+    fn tokens(&self, clips: &Tensor) -> Tensor {
+        let (count, frames, side, ..) = clips.size5().expect("five axes");
+        let pictures = count * frames;
+        let patch = self.patch;
+        let across = side / patch;
+        let covered = clips.narrow(2, 0, across * patch).narrow(3, 0, across * patch);
+        let by_patch = covered.reshape([pictures, across, patch, across, patch * 3]).transpose(2, 3);
+        let pixels = self.scaling.apply(&by_patch.reshape([pictures, across * across, patch * patch, 3]));
+        let patches = self.patches.apply(&pixels.flatten(2, -1));
+        let class = self.class.expand([pictures, 1, -1], /* implicit */ false);
+        Tensor::cat(&[class, patches], 1).g_add_(&self.positions)
+    }
+}
+
+/// Reorders filters from `[colour][pixel]` to `[pixel][colour]`, as a patch's bytes lie.
+fn colour_innermost(filters: &[f32], area: usize) -> Vec<f32> {
+    let mut reordered = Vec::with_capacity(filters.len());
+    for filter in filters.chunks(3 * area) {
+        for pixel in 0..area {
+            reordered.extend([0, 1, 2].map(|colour| filter[colour * area + pixel]));
+        }
+    }
+    reordered
 }
 
 impl Network for Vision {
     fn embed(&self, clips: &Tensor) -> Tensor {
-        let (count, frames, side, ..) = clips.size5().expect("five axes");
-        let (pictures, patch, across) = (count * frames, self.patch, side / self.patch);
-        let whole = clips.narrow(2, 0, across * patch).narrow(3, 0, across * patch);
-        let bytes = whole.reshape([pictures, across, patch, across, patch * 3]).transpose(2, 3);
-        let pixels = self.scaling.apply(&bytes.reshape([pictures, across * across, patch * patch, 3]));
-        let class = self.class.expand([pictures, 1, -1], false);
-        let tokens = Tensor::cat(&[class, self.patches.apply(&pixels.flatten(2, -1))], 1).g_add_(&self.positions);
-        let first = transformer::run(&self.layers, self.first_norm.apply(&tokens), Sequences::Frames(frames));
-        let mut embeddings = self.projection.apply(&self.last_norm.apply(&first)).view([count, frames, -1]);
-        if let Some((positions, layers)) = &self.integration {
+        let (count, frames, ..) = clips.size5().expect("five axes");
+        let tokens = self.first_norm.apply(&self.tokens(clips));
+        let classes = transformer::run(&self.layers, tokens, Sequences::Pictures { per_clip: frames });
+        let mut embeddings = self.projection.apply(&self.last_norm.apply(&classes)).view([count, frames, -1]);
+        if let Some(Integration { positions, layers }) = &self.integration {
             embeddings += transformer::run(layers, &embeddings + &**positions, Sequences::Plain);
         }
-        embeddings.mean_dim(1, false, Kind::Float)
+        embeddings.mean_dim(1, /* keepdim */ false, Kind::Float)
     }
 }
 
@@ -99,35 +140,48 @@ pub struct TextTower {
 
 impl TextTower {
     pub fn new(checkpoint: &Checkpoint, target: Target) -> Result<Self> {
-        let [words, positions] =
-            ["token", "position"].map(|kind| format!("text_model.embeddings.{kind}_embedding.weight"));
-        let parts = Parts::new(checkpoint, target, checkpoint.len_of(&words, 1)?, ["text_config", HEADS])?;
-        let table = |name| parts.tensor(name, &[checkpoint.len_of(name, 0)?, parts.width]);
+        let width = checkpoint.len_of(WORDS, 1)?;
+        let parts = Parts::new(checkpoint, target, Tower::Text, width)?;
+        let table = |name| parts.tensor(name, &[checkpoint.len_of(name, 0)?, width]);
         Ok(Self {
-            words: table(&words)?,
-            positions: table(&positions)?,
-            layers: parts.layers("text_model", false)?,
+            words: table(WORDS)?,
+            positions: table(TEXT_POSITIONS)?,
+            layers: parts.layers(Messages::Without)?,
             norm: parts.norm("text_model.final_layer_norm")?,
             projection: parts.projection("text_projection.weight")?,
         })
     }
 
-    /// Each text's embedding is that of its last token.
     pub fn embed(&self, texts: &[Vec<u32>]) -> Vec<Vec<f32>> {
-        let (mut order, mut embeddings) = (Vec::from_iter(0..texts.len()), vec![Vec::new(); texts.len()]);
-        order.sort_by_key(|&at| texts[at].len());
-        let upload = |values: Vec<i64>| Tensor::from_slice(&values).to_device(self.words.device());
-        for batch in order.chunks(TEXT_BATCH) {
-            let len = batch.last().map_or(0, |&longest| texts[longest].len());
-            let padded = |&at: &usize| texts[at].iter().map(|&id| i64::from(id)).chain(std::iter::repeat(0)).take(len);
-            let words = self.words.index_select(0, &upload(batch.iter().flat_map(padded).collect()));
-            let tokens = words.view([batch.len() as i64, len as i64, -1]) + self.positions.narrow(0, 0, len as i64);
-            let lasts = (0..).zip(batch).map(|(row, &at)| (row * len + texts[at].len() - 1) as i64).collect();
-            let ends =
-                transformer::run(&self.layers, tokens, Sequences::Texts).flatten(0, 1).index_select(0, &upload(lasts));
-            let rows = Vec::<Vec<f32>>::try_from(self.projection.apply(&self.norm.apply(&ends)).to_device(Device::Cpu));
-            batch.iter().zip(rows.expect("a matrix of floats")).for_each(|(&at, row)| embeddings[at] = row);
+        // Texts of like length go together, so that little is padding.
+        let mut by_length = Vec::from_iter(0..texts.len());
+        by_length.sort_by_key(|&at| texts[at].len());
+        let mut embeddings = vec![Vec::new(); texts.len()];
+        for places in by_length.chunks(TEXT_BATCH) {
+            let batch: Vec<&[u32]> = places.iter().map(|&at| &texts[at][..]).collect();
+            for (&at, embedding) in places.iter().zip(self.embed_batch(&batch)) {
+                embeddings[at] = embedding;
+            }
         }
         embeddings
+    }
+
+    /// Each text's embedding is that of its last token.
+    fn embed_batch(&self, texts: &[&[u32]]) -> Vec<Vec<f32>> {
+        let longest = texts.iter().map(|text| text.len()).max().unwrap_or(0);
+        let mut ids = Vec::new();
+        let mut last_places = Vec::new();
+        for (number, text) in texts.iter().enumerate() {
+            ids.extend(text.iter().map(|&id| i64::from(id)));
+            last_places.push(ids.len() as i64 - 1);
+            ids.resize((number + 1) * longest, 0);
+        }
+        let upload = |values: &[i64]| Tensor::from_slice(values).to_device(self.words.device());
+        let words = self.words.index_select(0, &upload(&ids)).view([texts.len() as i64, longest as i64, -1]);
+        let tokens = words + self.positions.narrow(0, 0, longest as i64);
+        let tokens = transformer::run(&self.layers, tokens, Sequences::Texts);
+        let lasts = tokens.flatten(0, 1).index_select(0, &upload(&last_places));
+        let embeddings = self.projection.apply(&self.norm.apply(&lasts));
+        Vec::try_from(embeddings.to_device(Device::Cpu)).expect("a matrix of floats")
     }
 }

@@ -1,6 +1,8 @@
 //! The network of each [`Architecture`].
 
 mod clip;
+mod config;
+mod network;
 mod residual;
 mod s3d;
 mod transformer;
@@ -12,17 +14,11 @@ use reelpack_dataset::store::Recipe;
 use reelpack_models::Setup;
 use reelpack_models::{Architecture, Checkpoint, Values};
 use reelpack_runtime::Result;
-use tch::Tensor;
 
 pub use clip::TextTower;
+pub use network::Network;
 
 use crate::layers::Target;
-
-/// A network whose weights are on a device.
-pub trait Network: Send + Sync {
-    /// Takes bytes as `[clip][frame][row][column][rgb]`, and gives a row of `f32` for each clip.
-    fn embed(&self, clips: &Tensor) -> Tensor;
-}
 
 pub fn load(setup: &Setup, checkpoint: &Checkpoint, target: Target) -> Result<Arc<dyn Network>> {
     Ok(match setup.model.card().architecture {

@@ -5,11 +5,17 @@ use reelpack_models::{Checkpoint, PixelScale};
 use reelpack_runtime::Result;
 use tch::Tensor;
 
-use super::Network;
-use crate::layers::{Conv, Scaling, Target, max_pool, means};
+use super::network::Network;
+use crate::layers::{Conv, Geometry, Scaling, Target, chain, max_pool, means};
 
-/// The width of the stem's result, which each of the four stages after the first doubles.
+/// The width of the stem's result, which each stage after the first doubles.
 const BASE: usize = 64;
+const STAGES: usize = 4;
+/// A stage of bottleneck blocks is this many times as wide as one of plain blocks.
+const BOTTLENECK_WIDENING: usize = 4;
+const RESNEXT_GROUPS: usize = 32;
+/// The width between the two halves of R(2+1)D's stem.
+const STEM_MIDDLE: usize = 45;
 
 pub struct Residual {
     scaling: Scaling,
@@ -24,70 +30,67 @@ struct Block {
     shortcut: Option<Conv>,
 }
 
-/// Applies convolutions with a ReLU between each and the next.
-pub(super) fn chain(convs: &[Conv], input: &Tensor) -> Tensor {
-    convs[1..].iter().fold(convs[0].apply(input), |mut output, conv| conv.apply(&output.relu_()))
+impl Block {
+    fn apply(&self, input: Tensor) -> Tensor {
+        let mut output = chain(&self.path, &input);
+        output += match &self.shortcut {
+            Some(conv) => conv.apply(&input),
+            None => input,
+        };
+        output.relu_()
+    }
 }
 
 impl Network for Residual {
     fn embed(&self, clips: &Tensor) -> Tensor {
-        let pixels = self.scaling.apply(clips).movedim(-1, 1);
-        let mut volume = chain(&self.stem, &if self.takes_pictures { pixels.squeeze_dim(2) } else { pixels });
+        let mut volume = self.scaling.apply(clips).movedim(-1, 1);
+        if self.takes_pictures {
+            volume = volume.squeeze_dim(2);
+        }
+        volume = chain(&self.stem, &volume);
         if let Some(pool) = &self.pool {
             volume = max_pool(volume, pool);
         }
-        means(&self.blocks.iter().fold(volume.relu_(), |input, Block { path, shortcut }| {
-            let mut output = chain(path, &input);
-            output += shortcut.as_ref().map(|conv| conv.apply(&input)).unwrap_or(input);
-            output.relu_()
-        }))
+        // The order of a ReLU and a pool makes no difference, and this way it has less to do.
+        volume = volume.relu_();
+        for block in &self.blocks {
+            volume = block.apply(volume);
+        }
+        means(&volume)
     }
 }
 
 /// As torchvision has it, of any depth.
 pub fn resnet(checkpoint: &Checkpoint, pixels: PixelScale, target: Target) -> Result<Residual> {
     let parts = Parts { checkpoint, target, epsilon: 1e-5, axes: 2 };
-    let stem = vec![parts.conv(["conv1", "bn1"], [3, BASE], (&[7, 7], &[2, 2]), 1)?];
-    let blocks = match checkpoint.has("layer1.0.conv3.weight") {
-        true => parts.blocks(4, |place| parts.bottleneck(place, place.outputs / 4, 1))?,
-        false => parts.blocks(1, |place @ &Place { inputs, outputs, stride, .. }| {
-            let first = parts.cubic(place.numbered(1), [inputs, outputs], (3, stride), 1)?;
-            Ok(vec![first, parts.cubic(place.numbered(2), [outputs; 2], (3, 1), 1)?])
-        })?,
+    let stem = vec![parts.conv("conv1", "bn1", Geometry::new(3, BASE, &[7, 7]).with_stride(&[2, 2]))?];
+    let blocks = if checkpoint.has("layer1.0.conv3.weight") {
+        parts.blocks(BOTTLENECK_WIDENING, |place| parts.bottleneck_path(place, place.outputs / 4, 1))?
+    } else {
+        parts.blocks(1, |place| parts.plain_path(place))?
     };
-    let scaling = Scaling::new(target, pixels);
     let pool = Some(Pool { size: [1, 3, 3], stride: [1, 2, 2], before: [0, 1, 1] });
-    Ok(Residual { scaling, stem, pool, blocks, takes_pictures: true })
+    Ok(Residual { scaling: Scaling::new(target, pixels), stem, pool, blocks, takes_pictures: true })
 }
 
 pub fn resnext(checkpoint: &Checkpoint, pixels: PixelScale, target: Target) -> Result<Residual> {
     let parts = Parts { checkpoint, target, epsilon: 1e-5, axes: 3 };
-    let stem = vec![parts.conv(["conv1", "bn1"], [3, BASE], (&[7; 3], &[1, 2, 2]), 1)?];
-    let blocks = parts.blocks(4, |place| parts.bottleneck(place, place.outputs / 2, 32))?;
-    let scaling = Scaling::new(target, pixels);
+    let stem = vec![parts.conv("conv1", "bn1", Geometry::new(3, BASE, &[7; 3]).with_stride(&[1, 2, 2]))?];
+    let path = |place: &Place| parts.bottleneck_path(place, place.outputs / 2, RESNEXT_GROUPS);
+    let blocks = parts.blocks(BOTTLENECK_WIDENING, path)?;
     let pool = Some(Pool { size: [3; 3], stride: [2; 3], before: [1; 3] });
-    Ok(Residual { scaling, stem, pool, blocks, takes_pictures: false })
+    Ok(Residual { scaling: Scaling::new(target, pixels), stem, pool, blocks, takes_pictures: false })
 }
 
 /// As IG-65M has it, whose middle widths are not all torchvision's.
 pub fn r2plus1d(checkpoint: &Checkpoint, pixels: PixelScale, target: Target) -> Result<Residual> {
     let parts = Parts { checkpoint, target, epsilon: 1e-3, axes: 3 };
     let stem = vec![
-        parts.conv(["stem.0", "stem.1"], [3, 45], (&[1, 7, 7], &[1, 2, 2]), 1)?,
-        parts.conv(["stem.3", "stem.4"], [45, BASE], (&[3, 1, 1], &[1; 3]), 1)?,
+        parts.conv("stem.0", "stem.1", Geometry::new(3, STEM_MIDDLE, &[1, 7, 7]).with_stride(&[1, 2, 2]))?,
+        parts.conv("stem.3", "stem.4", Geometry::new(STEM_MIDDLE, BASE, &[3, 1, 1]))?,
     ];
-    let blocks = parts.blocks(1, |&Place { ref name, inputs, outputs, stride }| {
-        let mut path = Vec::new();
-        for (number, inputs, stride) in [(1, inputs, stride), (2, outputs, 1)] {
-            let middle = 27 * inputs * outputs / (9 * inputs + 3 * outputs);
-            let names = |parts: [&str; 2]| parts.map(|part| format!("{name}.conv{number}.{part}"));
-            path.push(parts.conv(names(["0.0", "0.1"]), [inputs, middle], (&[1, 3, 3], &[1, stride, stride]), 1)?);
-            path.push(parts.conv(names(["0.3", "1"]), [middle, outputs], (&[3, 1, 1], &[stride, 1, 1]), 1)?);
-        }
-        Ok(path)
-    })?;
-    let scaling = Scaling::new(target, pixels);
-    Ok(Residual { scaling, stem, pool: None, blocks, takes_pictures: false })
+    let blocks = parts.blocks(1, |place| parts.factored_path(place))?;
+    Ok(Residual { scaling: Scaling::new(target, pixels), stem, pool: None, blocks, takes_pictures: false })
 }
 
 /// Where a block stands.
@@ -98,74 +101,99 @@ struct Place {
     stride: i64,
 }
 
-impl Place {
-    fn numbered(&self, number: u8) -> [String; 2] {
-        ["conv", "bn"].map(|part| format!("{}.{part}{number}", self.name))
-    }
-}
-
+/// Reads the layers of one network.
 struct Parts<'a> {
     checkpoint: &'a Checkpoint,
     target: Target,
     /// Of the batch norms.
     epsilon: f32,
+    /// 2 for pictures, and 3 for clips.
     axes: usize,
 }
 
 impl Parts<'_> {
-    /// The names are those of a convolution and of the batch norm after it.
-    fn conv(
-        &self,
-        names: [impl AsRef<str>; 2],
-        [inputs, outputs]: [usize; 2],
-        (size, stride): (&[usize], &[i64]),
-        groups: usize,
-    ) -> Result<Conv> {
-        let shape = [&[outputs, inputs / groups], size].concat();
-        let [weights, bias] = self.checkpoint.folded(names[0].as_ref(), names[1].as_ref(), &shape, self.epsilon)?;
-        Ok(Conv::strided(self.target, [&weights, &bias], &shape, stride, groups))
+    /// The convolution named `conv`, with the batch norm named `norm` folded in.
+    fn conv(&self, conv: &str, norm: &str, geometry: Geometry) -> Result<Conv> {
+        let parameters = self.checkpoint.folded(conv, norm, &geometry.shape(), self.epsilon)?;
+        Ok(Conv::new(self.target, &parameters, geometry))
     }
 
-    /// With the same size and stride along every axis.
-    fn cubic(
-        &self,
-        names: [String; 2],
-        widths: [usize; 2],
-        (size, stride): (usize, i64),
-        groups: usize,
-    ) -> Result<Conv> {
-        self.conv(names, widths, (&vec![size; self.axes], &vec![stride; self.axes]), groups)
+    /// The convolution and the batch norm that have this number in a block.
+    fn numbered(&self, place: &Place, number: u8, geometry: Geometry) -> Result<Conv> {
+        let block = &place.name;
+        self.conv(&format!("{block}.conv{number}"), &format!("{block}.bn{number}"), geometry)
     }
 
-    fn bottleneck(&self, place: &Place, inner: usize, groups: usize) -> Result<Vec<Conv>> {
+    /// A filter of the same size and stride along every axis.
+    fn cube(&self, inputs: usize, outputs: usize, size: usize, stride: i64) -> Geometry {
+        Geometry::new(inputs, outputs, &vec![size; self.axes]).with_stride(&vec![stride; self.axes])
+    }
+
+    fn plain_path(&self, place: &Place) -> Result<Vec<Conv>> {
         Ok(vec![
-            self.cubic(place.numbered(1), [place.inputs, inner], (1, 1), 1)?,
-            self.cubic(place.numbered(2), [inner; 2], (3, place.stride), groups)?,
-            self.cubic(place.numbered(3), [inner, place.outputs], (1, 1), 1)?,
+            self.numbered(place, 1, self.cube(place.inputs, place.outputs, 3, place.stride))?,
+            self.numbered(place, 2, self.cube(place.outputs, place.outputs, 3, 1))?,
         ])
     }
 
-    /// The four stages, each with as many blocks as the weights have.
+    fn bottleneck_path(&self, place: &Place, inner: usize, groups: usize) -> Result<Vec<Conv>> {
+        Ok(vec![
+            self.numbered(place, 1, self.cube(place.inputs, inner, 1, 1))?,
+            self.numbered(place, 2, Geometry { groups, ..self.cube(inner, inner, 3, place.stride) })?,
+            self.numbered(place, 3, self.cube(inner, place.outputs, 1, 1))?,
+        ])
+    }
+
+    fn factored_path(&self, place: &Place) -> Result<Vec<Conv>> {
+        let block = &place.name;
+        let mut path = self.factored(&format!("{block}.conv1"), place.inputs, place.outputs, place.stride)?;
+        path.extend(self.factored(&format!("{block}.conv2"), place.outputs, place.outputs, 1)?);
+        Ok(path)
+    }
+
+    /// A convolution over space and one over time, with as many weights together as one of 3x3x3.
+    fn factored(&self, name: &str, inputs: usize, outputs: usize, stride: i64) -> Result<Vec<Conv>> {
+        let middle = 27 * inputs * outputs / (9 * inputs + 3 * outputs);
+        let space = Geometry::new(inputs, middle, &[1, 3, 3]).with_stride(&[1, stride, stride]);
+        let time = Geometry::new(middle, outputs, &[3, 1, 1]).with_stride(&[stride, 1, 1]);
+        Ok(vec![
+            self.conv(&format!("{name}.0.0"), &format!("{name}.0.1"), space)?,
+            self.conv(&format!("{name}.0.3"), &format!("{name}.1"), time)?,
+        ])
+    }
+
+    fn shortcut(&self, place: &Place) -> Result<Option<Conv>> {
+        if place.inputs == place.outputs {
+            return Ok(None);
+        }
+        let block = &place.name;
+        let geometry = self.cube(place.inputs, place.outputs, 1, place.stride);
+        self.conv(&format!("{block}.downsample.0"), &format!("{block}.downsample.1"), geometry).map(Some)
+    }
+
     fn blocks(&self, widening: usize, path: impl Fn(&Place) -> Result<Vec<Conv>> + Sync) -> Result<Vec<Block>> {
-        let (mut places, mut inputs) = (Vec::new(), BASE);
-        for stage in 0..4 {
-            let (name, outputs) = (|number| format!("layer{}.{number}", stage + 1), (widening * BASE) << stage);
+        let places = self.places(widening);
+        let blocks = self.target.load_each(places.len(), |number| {
+            let place = &places[number];
+            Ok(Block { path: path(place)?, shortcut: self.shortcut(place)? })
+        })?;
+        self.checkpoint.must_be_used_up("layer")?;
+        Ok(blocks)
+    }
+
+    /// Each stage has as many blocks as the weights have.
+    fn places(&self, widening: usize) -> Vec<Place> {
+        let mut places = Vec::new();
+        let mut inputs = BASE;
+        for stage in 0..STAGES {
+            let name = |number| format!("layer{}.{number}", stage + 1);
+            let outputs = (widening * BASE) << stage;
             for number in 0..self.checkpoint.count(name) {
-                places.push(Place {
-                    name: name(number),
-                    inputs,
-                    outputs,
-                    stride: if stage > 0 && number == 0 { 2 } else { 1 },
-                });
+                let stride = if stage > 0 && number == 0 { 2 } else { 1 };
+                places.push(Place { name: name(number), inputs, outputs, stride });
                 inputs = outputs;
             }
         }
-        let blocks = self.target.load_each(places.len(), |number| {
-            let place @ &Place { ref name, inputs, outputs, stride } = &places[number];
-            let (path, names) = (path(place)?, [0, 1].map(|part| format!("{name}.downsample.{part}")));
-            let shortcut = (inputs != outputs).then(|| self.cubic(names, [inputs, outputs], (1, stride), 1));
-            Ok(Block { path, shortcut: shortcut.transpose()? })
-        })?;
-        self.checkpoint.must_be_used_up("layer").map(|()| blocks)
+        places
     }
 }

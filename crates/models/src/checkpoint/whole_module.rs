@@ -9,7 +9,7 @@ use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use crate::opcodes::{Instruction, Instructions, Op};
+use super::opcodes::{Instruction, Instructions, Op};
 
 /// The pickle comes before the tensors' data, and takes a few hundred bytes for each.
 const PICKLE_BYTES: u64 = 1 << 20;
