@@ -4,36 +4,39 @@ use reelpack::Result;
 use reelpack::models::{Card, Model};
 use reelpack::pack::tokenize::Tokenizer;
 use reelpack::progress::note;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{print, print_json};
 
 pub fn list(as_json: bool) {
-    let models = Model::all().map(|model| (model, model.card(), model.card().text.is_some()));
     if as_json {
-        let describe = |(model, Card { title, recipe, row, home, .. }, text_tower): (Model, &Card, bool)| {
-            let weights = home.find().map(|path| path.display().to_string());
-            json!({"model": model, "network": title, "recipe": recipe, "row": row.label, "text_tower": text_tower, "weights": weights})
+        let entries: Vec<Value> = Model::all().map(|model| json_entry(model.card())).collect();
+        return print_json(&entries);
+    }
+    print_line(["model", "network", "frames", "row", "text", "weights"]);
+    for card in Model::all().map(Model::card) {
+        let text = if card.text.is_some() { "yes" } else { "no" };
+        let weights = match card.home.find() {
+            Some(path) => format!("present: {}", path.display()),
+            None => format!("missing: {}", card.home.name()),
         };
-        return print_json(&models.map(describe).collect::<Vec<_>>());
+        print_line([card.name, card.title, &card.recipe.to_string(), card.row.label, text, &weights]);
     }
-    let line = |cells: [&str; 6]| {
-        let [model, network, frames, row, text, weights] = cells;
-        print(format_args!("{model:7}{network:23}{frames:45}{row:10}{text:6}{weights}"));
-    };
-    line(["model", "network", "frames", "row", "text", "weights"]);
-    for (model, Card { title, recipe, row, home, .. }, has_text) in models {
-        let weights =
-            home.find().map_or(format!("missing: {}", home.name()), |path| format!("present: {}", path.display()));
-        line([
-            &model.to_string(),
-            title,
-            &recipe.to_string(),
-            row.label,
-            if has_text { "yes" } else { "no" },
-            &weights,
-        ]);
-    }
+}
+
+fn json_entry(card: &Card) -> Value {
+    json!({
+        "model": card.name,
+        "network": card.title,
+        "recipe": card.recipe,
+        "row": card.row.label,
+        "text_tower": card.text.is_some(),
+        "weights": card.home.find().map(|path| path.display().to_string()),
+    })
+}
+
+fn print_line([model, network, frames, row, text, weights]: [&str; 6]) {
+    print(format_args!("{model:7}{network:23}{frames:45}{row:10}{text:6}{weights}"));
 }
 
 pub fn fetch(model: Model, tokenizer: &str, only: Option<&str>) -> Result<()> {

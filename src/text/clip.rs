@@ -16,7 +16,8 @@ const MAX_TOKENS: usize = 75;
 
 pub struct Tower {
     tokenizer: Plain,
-    marks: [u32; 2],
+    start_mark: u32,
+    end_mark: u32,
     worker: Mutex<Worker<Embeddings>>,
 }
 
@@ -25,27 +26,30 @@ impl Tower {
         let worker = Launcher::torch(model)?.start(texts::TASK)?;
         worker.give(&texts::Setup { weights: weights.into(), device });
         let tokenizer = Plain::read(tokenizer)?;
-        let [Some(start), Some(end)] =
-            ["<|startoftext|>", "<|endoftext|>"].map(|mark| tokenizer.inner.token_to_id(mark))
-        else {
-            return Err(Error::invalid(
-                &tokenizer.path,
-                "is not CLIP's tokenizer; give the one that comes with the weights",
-            ));
-        };
-        Ok(Self { tokenizer, marks: [start, end], worker: Mutex::new(worker) })
+        let start_mark = mark(&tokenizer, "<|startoftext|>")?;
+        let end_mark = mark(&tokenizer, "<|endoftext|>")?;
+        Ok(Self { tokenizer, start_mark, end_mark, worker: Mutex::new(worker) })
     }
 
     pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
-        let ids = |text: &&str| {
-            let (mut tokens, [start, end]) = (Vec::new(), self.marks);
-            self.tokenizer.append(text, &mut tokens)?;
-            Ok([start].into_iter().chain(tokens.into_iter().map(u32::from).take(MAX_TOKENS)).chain([end]).collect())
-        };
-        let texts: Vec<Vec<u32>> = texts.iter().map(ids).collect::<Result<_>>()?;
+        let texts: Vec<Vec<u32>> = texts.iter().map(|text| self.ids(text)).collect::<Result<_>>()?;
         let mut worker = self.worker.lock().expect("no holder panics");
         let mut embeddings = worker.ask(&texts, texts::PATIENCE)?.map_err(Error::Worker)?;
         embeddings.iter_mut().for_each(|embedding| probe::normalize(embedding));
         Ok(embeddings)
     }
+
+    fn ids(&self, text: &str) -> Result<Vec<u32>> {
+        let mut tokens = Vec::new();
+        self.tokenizer.append(text, &mut tokens)?;
+        let mut ids = vec![self.start_mark];
+        ids.extend(tokens.into_iter().map(u32::from).take(MAX_TOKENS));
+        ids.push(self.end_mark);
+        Ok(ids)
+    }
+}
+
+fn mark(tokenizer: &Plain, text: &str) -> Result<u32> {
+    let problem = "is not CLIP's tokenizer; give the one that comes with the weights";
+    tokenizer.inner.token_to_id(text).ok_or_else(|| Error::invalid(&tokenizer.path, problem))
 }

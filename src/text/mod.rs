@@ -98,7 +98,8 @@ fn settings_of(folder: &Path) -> Result<Option<Settings>> {
 
 /// The mean of some rows of a file.
 pub(crate) fn mean_row(file: &Npy, rows: std::ops::Range<usize>) -> Result<Vec<f32>> {
-    let (values, mut sum) = (file.floats(rows.clone())?, vec![0.0; file.row_type.float_width(&file.path)?]);
+    let values = file.floats(rows.clone())?;
+    let mut sum = vec![0.0; file.row_type.float_width(&file.path)?];
     for row in values.chunks(sum.len()) {
         sum.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
     }

@@ -1,11 +1,11 @@
 //! Fills batches with clips of any videos, for executors that each have a thread of their own.
 
-use std::borrow::Borrow;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
+use crossbeam_channel::{Receiver, Sender, bounded};
 
+use super::process::lock;
 use super::protocol::Event;
 use crate::media::Clip;
 use crate::models::{ClipView, EmbedError, Executor};
@@ -21,25 +21,40 @@ pub struct Place {
     pub count: usize,
 }
 
-type Placed = (Place, Clip);
+/// A clip, and where its row belongs.
+#[derive(Clone, Copy)]
+pub struct Placed<C> {
+    pub place: Place,
+    pub clip: C,
+}
+
+impl Placed<Clip> {
+    fn view(&self) -> Placed<ClipView<'_>> {
+        Placed { place: self.place, clip: view(&self.clip) }
+    }
+}
+
+pub fn view(clip: &Clip) -> ClipView<'_> {
+    ClipView { pixels: &clip.pixels, width: clip.width, height: clip.height }
+}
 
 pub struct Queue {
-    sender: Sender<Placed>,
+    sender: Sender<Placed<Clip>>,
     /// Locked while a batch fills, so that executors take turns instead of each getting half.
-    receiver: Mutex<Receiver<Placed>>,
-    spare_buffers: (Sender<Clip>, Receiver<Clip>),
+    receiver: Mutex<Receiver<Placed<Clip>>>,
+    spare_buffers: Mutex<Vec<Clip>>,
 }
 
 impl Queue {
     pub fn new(capacity: usize) -> Self {
         let (sender, receiver) = bounded(capacity);
-        Self { sender, receiver: Mutex::new(receiver), spare_buffers: unbounded() }
+        Self { sender, receiver: Mutex::new(receiver), spare_buffers: Mutex::default() }
     }
 
     /// Takes the clip, waiting for room, and leaves a used buffer or an empty one in its place.
     pub fn push(&self, place: Place, clip: &mut Clip) {
-        self.sender.send((place, std::mem::take(clip))).expect("we hold the receiver");
-        *clip = self.spare_buffers.1.try_recv().unwrap_or_default();
+        self.sender.send(Placed { place, clip: std::mem::take(clip) }).expect("we hold the receiver");
+        *clip = lock(&self.spare_buffers).pop().unwrap_or_default();
     }
 
     /// Feeds `executor` for as long as the process lives.
@@ -47,47 +62,44 @@ impl Queue {
         loop {
             let mut batch = self.fill(executor.batch_size());
             // Uncropped frames differ in shape from video to video.
-            batch.sort_by_key(|(_, clip)| clip.shape());
-            batch.chunk_by(|a, b| a.1.shape() == b.1.shape()).for_each(|alike| embed(executor, alike, report));
-            for (_, buffer) in batch {
-                self.spare_buffers.0.send(buffer).expect("we hold the receiver");
+            batch.sort_by_key(|placed| placed.clip.shape());
+            for alike in batch.chunk_by(|a, b| a.clip.shape() == b.clip.shape()) {
+                let views: Vec<_> = alike.iter().map(Placed::view).collect();
+                embed(executor, &views, report);
             }
+            lock(&self.spare_buffers).extend(batch.into_iter().map(|placed| placed.clip));
         }
     }
 
-    fn fill(&self, size: usize) -> Vec<Placed> {
-        let receiver = self.receiver.lock().expect("a panic ends the process");
+    fn fill(&self, size: usize) -> Vec<Placed<Clip>> {
+        let receiver = lock(&self.receiver);
         let further = std::iter::from_fn(|| receiver.recv_timeout(PATIENCE).ok());
         receiver.recv().into_iter().chain(further).take(size).collect()
     }
 }
 
 /// Reports a row for every clip. When the device's memory runs out, it goes on with smaller batches.
-pub fn embed(executor: &mut dyn Executor, mut clips: &[(Place, impl Borrow<Clip>)], report: &impl Fn(Event)) {
-    while !clips.is_empty() {
-        let (batch, rest) = clips.split_at(clips.len().min(executor.batch_size()));
+pub fn embed(executor: &mut dyn Executor, mut waiting: &[Placed<ClipView>], report: &impl Fn(Event)) {
+    while !waiting.is_empty() {
+        let (batch, rest) = waiting.split_at(waiting.len().min(executor.batch_size()));
+        let clips: Vec<ClipView> = batch.iter().map(|placed| placed.clip).collect();
         let began = Instant::now();
-        match executor.embed(&batch.iter().map(|(_, clip)| view(clip.borrow())).collect::<Vec<_>>()) {
+        match executor.embed(&clips) {
             Ok(rows) => {
                 let network_seconds = began.elapsed().as_secs_f64() / batch.len() as f64;
-                for (&(Place { ticket, first, count }, _), values) in batch.iter().zip(rows) {
+                for (placed, values) in batch.iter().zip(rows) {
+                    let Place { ticket, first, count } = placed.place;
                     report(Event::Rows { ticket, first, count, values, network_seconds });
                 }
-                clips = rest;
+                waiting = rest;
             }
             Err(EmbedError::OutOfMemory) if executor.shrink() => {
-                report(Event::Note(format!(
-                    "out of memory on the device; going on with batches of {}",
-                    executor.batch_size()
-                )));
+                let size = executor.batch_size();
+                report(Event::Note(format!("out of memory on the device; going on with batches of {size}")));
             }
             Err(error) => return report(Event::Fatal(error.to_string())),
         }
     }
-}
-
-fn view(clip: &Clip) -> ClipView<'_> {
-    ClipView { pixels: &clip.pixels, width: clip.width, height: clip.height }
 }
 
 #[cfg(test)]
@@ -119,9 +131,12 @@ mod tests {
     }
 
     fn events(room: usize) -> Vec<Event> {
-        let clips: Vec<_> = (0..7)
-            .map(|i| (Place { ticket: 0, first: i, count: 1 }, Clip { pixels: vec![i as u8], ..Clip::default() }))
-            .collect();
+        let bytes = [0, 1, 2, 3, 4, 5, 6];
+        let clip = |first: usize| Placed {
+            place: Place { ticket: 0, first, count: 1 },
+            clip: ClipView { pixels: &bytes[first..], width: 1, height: 1 },
+        };
+        let clips: Vec<_> = (0..bytes.len()).map(clip).collect();
         let events = Mutex::new(Vec::new());
         embed(&mut SmallDevice { room, batch_size: 8 }, &clips, &|event| events.lock().unwrap().push(event));
         events.into_inner().unwrap()

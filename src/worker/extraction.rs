@@ -3,18 +3,20 @@
 //! Each thread takes an open video, decodes one clip, hands the video on and then deals with the
 //! clip, so one long video keeps every core busy just as many short ones do.
 
+use std::io::BufReader;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::thread;
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender, select_biased, unbounded};
 
-use super::batch::{self, Place};
+use super::batch::{self, Place, Placed, Queue};
 use super::process::{self, Outbox, leave};
 use super::protocol::{self, Ending, Event, Job, Setup};
 use crate::Result;
 use crate::media::{self, Clip, ClipReader, Recipe};
-use crate::models::Loaded;
+use crate::models::{Executor, Loaded};
 
 pub const TASK: &str = "extraction";
 
@@ -22,54 +24,76 @@ pub const TASK: &str = "extraction";
 pub fn serve(load: impl FnOnce(&Setup) -> Result<Loaded> + Send) -> ! {
     let (mut inbox, outbox) = process::connect();
     let Some(setup) = protocol::receive::<Setup>(&mut inbox) else { leave(1) };
-    let (job_sender, jobs) = unbounded();
-    thread::spawn(move || {
-        while let Some(job) = protocol::receive(&mut inbox) {
-            let _ = job_sender.send(job);
-        }
-        leave(0)
-    });
+    let jobs = listen(inbox);
 
+    // The pool is for loading alone: afterwards each thread has work of its own.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(setup.threads).build().expect("threads start");
-    let Loaded { mut engine, executors, batched } = match pool.install(|| load(&setup)) {
-        Ok(loaded) => loaded,
-        Err(error) => {
-            outbox.send(&Event::Fatal(error.to_string()));
-            leave(1)
-        }
-    };
+    let loaded = pool.install(|| load(&setup));
     drop(pool);
+    let Loaded { mut engine, executors, batched } = loaded.unwrap_or_else(|error| give_up(&outbox, error.to_string()));
     engine.lanes = executors.len();
     engine.libraries.insert("ffmpeg".into(), media::ffmpeg_version());
     outbox.send(&Event::Ready(engine));
 
-    let report = &|event| {
-        outbox.send(&event);
-        if matches!(event, Event::Fatal(_)) {
-            leave(1);
+    let videos = Videos::new(setup.recipe, jobs, &outbox);
+    if batched {
+        run_in_batches(&videos, executors, setup.threads);
+    } else {
+        run_between_clips(&videos, executors);
+    }
+    leave(0)
+}
+
+/// Passes jobs on from a thread of its own, which ends the worker as soon as the supervisor is gone.
+fn listen(mut inbox: BufReader<UnixStream>) -> Receiver<Job> {
+    let (sender, jobs) = unbounded();
+    thread::spawn(move || {
+        while let Some(job) = protocol::receive(&mut inbox) {
+            let _ = sender.send(job);
         }
-    };
-    let videos = &Videos { recipe: setup.recipe, jobs, open: unbounded(), outbox: &outbox };
-    let queue = &batch::Queue::new(executors.iter().map(|executor| executor.batch_size()).sum());
+        leave(0)
+    });
+    jobs
+}
+
+fn give_up(outbox: &Outbox, reason: String) -> ! {
+    outbox.send(&Event::Fatal(reason));
+    leave(1)
+}
+
+/// Each executor has a thread of its own, and further threads decode for all of them.
+fn run_in_batches(videos: &Videos, executors: Vec<Box<dyn Executor>>, decoders: usize) {
+    let queue = &Queue::new(executors.iter().map(|executor| executor.batch_size()).sum());
     thread::scope(|scope| {
         for mut executor in executors {
-            scope.spawn(move || match batched {
-                true => queue.serve(&mut *executor, report),
-                false => videos.decode(|place, clip| batch::embed(&mut *executor, &[(place, &*clip)], report)),
-            });
+            scope.spawn(move || queue.serve(&mut *executor, &|event| videos.report(event)));
         }
-        for _ in 0..if batched { setup.threads } else { 0 } {
+        for _ in 0..decoders {
             scope.spawn(|| videos.decode(|place, clip| queue.push(place, clip)));
         }
     });
-    leave(0)
+}
+
+/// Each thread runs an executor on the clips that it has decoded itself.
+fn run_between_clips(videos: &Videos, executors: Vec<Box<dyn Executor>>) {
+    thread::scope(|scope| {
+        for mut executor in executors {
+            let embed = move |place, clip: &mut Clip| {
+                let placed = Placed { place, clip: batch::view(clip) };
+                batch::embed(&mut *executor, &[placed], &|event| videos.report(event));
+            };
+            scope.spawn(|| videos.decode(embed));
+        }
+    });
 }
 
 /// The videos that wait for a thread.
 struct Videos<'a> {
     recipe: Recipe,
     jobs: Receiver<Job>,
-    open: (Sender<OpenVideo>, Receiver<OpenVideo>),
+    open: Receiver<OpenVideo>,
+    /// Leads to `open`.
+    hand_on: Sender<OpenVideo>,
     outbox: &'a Outbox,
 }
 
@@ -80,14 +104,26 @@ struct OpenVideo {
     decode_seconds: f64,
 }
 
-impl Videos<'_> {
+impl<'a> Videos<'a> {
+    fn new(recipe: Recipe, jobs: Receiver<Job>, outbox: &'a Outbox) -> Self {
+        let (hand_on, open) = unbounded();
+        Self { recipe, jobs, open, hand_on, outbox }
+    }
+
+    fn report(&self, event: Event) {
+        match event {
+            Event::Fatal(reason) => give_up(self.outbox, reason),
+            event => self.outbox.send(&event),
+        }
+    }
+
     /// Gives clips to `take` for as long as the process lives. `take` may swap the buffer for another.
     fn decode(&self, mut take: impl FnMut(Place, &mut Clip)) {
         let mut clip = Clip::default();
         loop {
             // Finishing what is open comes first, which keeps few videos in flight.
             let video = select_biased! {
-                recv(self.open.1) -> video => video.ok(),
+                recv(self.open) -> video => video.ok(),
                 recv(self.jobs) -> job => job.ok().and_then(|job| self.start(job)),
             };
             if let Some(place) = video.and_then(|video| self.read(video, &mut clip)) {
@@ -97,7 +133,8 @@ impl Videos<'_> {
     }
 
     fn start(&self, job: Job) -> Option<OpenVideo> {
-        let (ticket, began) = (job.ticket, Instant::now());
+        let ticket = job.ticket;
+        let began = Instant::now();
         self.outbox.send(&Event::Started { ticket });
         let opened = ClipReader::open(Path::new(&job.path), self.recipe, job.codec_threads);
         let decode_seconds = began.elapsed().as_secs_f64();
@@ -115,7 +152,8 @@ impl Videos<'_> {
 
     /// Decodes one clip and puts the video back, or reports how the video ended.
     fn read(&self, mut video: OpenVideo, clip: &mut Clip) -> Option<Place> {
-        let (ticket, began) = (video.job.ticket, Instant::now());
+        let ticket = video.job.ticket;
+        let began = Instant::now();
         let read = if video.rows < video.job.enough_rows { video.reader.read(clip) } else { Ok(0) };
         video.decode_seconds += began.elapsed().as_secs_f64();
         let ending = match read {
@@ -125,7 +163,7 @@ impl Videos<'_> {
             Ok(count) => {
                 let place = Place { ticket, first: video.rows, count };
                 video.rows += count;
-                self.open.0.send(video).expect("we hold the receiver");
+                self.hand_on.send(video).expect("we hold the receiver");
                 return Some(place);
             }
         };

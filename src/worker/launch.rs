@@ -1,24 +1,28 @@
-//! Chooses a worker program, finds libtorch for it if it needs that, and starts it.
+//! Chooses a worker program, starts it, and talks to it.
 
 use std::io::{self, BufReader, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::{env, iter, thread};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use reelpack_kernels::Isa;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::libtorch;
 use super::protocol::{self, Backend, Device, Setup};
 use crate::models::Model;
+use crate::progress::note;
 use crate::{Error, Result, stop};
 
 const NATIVE_WORKER: &str = "reelpack-worker";
 const TORCH_WORKER: &str = "reelpack-worker-torch";
+/// Messages that may wait for the supervisor before the worker has to.
+const MAX_UNREAD: usize = 4096;
 /// How often a wait for a worker looks for a request to stop.
 pub const POLL: Duration = Duration::from_millis(100);
 
@@ -31,25 +35,25 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn choose(setup: &Setup) -> Result<Self> {
-        let has_kernels = Isa::available()[0] != Isa::PORTABLE;
-        let has_gpu_driver = ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists());
-        match (setup.backend, setup.device) {
-            (Backend::Native, Device::Cuda(_)) => {
+        let model = setup.model;
+        let runs_natively = model.card().runs_natively;
+        let wants_cuda = matches!(setup.device, Device::Cuda(_));
+        match setup.backend {
+            Backend::Native if wants_cuda => {
                 Err(Error::Usage("--backend native runs on the CPU, so it cannot go with --device cuda".into()))
             }
-            (Backend::Native, _) if !setup.model.card().runs_natively => {
-                Err(Error::Usage(format!("--backend native runs S3D only; leave it out for --model {}", setup.model)))
+            Backend::Native if !runs_natively => {
+                let others = Model::names_where(|card| card.runs_natively);
+                Err(Error::Usage(format!("--backend native runs {others} only; leave it out for --model {model}")))
             }
-            (Backend::Native, _) => Self::native(),
-            (Backend::Libtorch, _) | (_, Device::Cuda(_)) => Self::torch(setup.model),
-            (Backend::Auto, _) if !setup.model.card().runs_natively => Self::torch(setup.model),
-            (Backend::Auto, device) if !has_kernels || (device == Device::Auto && has_gpu_driver) => {
-                Self::torch(setup.model).or_else(|error| {
-                    crate::progress::note(format_args!("warning: using the native CPU kernels, since {error}"));
-                    Self::native()
-                })
-            }
-            (Backend::Auto, _) => Self::native(),
+            Backend::Native => Self::native(),
+            Backend::Libtorch => Self::torch(model),
+            Backend::Auto if wants_cuda || !runs_natively => Self::torch(model),
+            Backend::Auto if libtorch_may_be_faster(setup.device) => Self::torch(model).or_else(|error| {
+                note(format_args!("warning: using the native CPU kernels, since {error}"));
+                Self::native()
+            }),
+            Backend::Auto => Self::native(),
         }
     }
 
@@ -65,7 +69,7 @@ impl Launcher {
                 "this build has no libtorch, which {needs}; build Reelpack with its `torch` feature"
             )));
         }
-        Ok(Self { program: find_program(TORCH_WORKER)?, libtorch: Some(find_libtorch()?) })
+        Ok(Self { program: find_program(TORCH_WORKER)?, libtorch: Some(libtorch::find()?) })
     }
 
     /// Starts a worker on a task whose messages to us are of the type `M`.
@@ -78,23 +82,32 @@ impl Launcher {
         let mut command = Command::new(&self.program);
         command.arg(task).stdin(OwnedFd::from(theirs)).stdout(io::stderr());
         if let Some(folder) = &self.libtorch {
-            // libtorch maps every large tensor afresh, which huge pages make cheap.
-            command.env("THP_MEM_ALLOC_ENABLE", "1");
-            let inherited = env::var_os("LD_LIBRARY_PATH").filter(|paths| !paths.is_empty());
-            let folders = [folder.clone()].into_iter().chain(inherited.iter().flat_map(env::split_paths));
-            command.env("LD_LIBRARY_PATH", env::join_paths(folders).map_err(io::Error::other)?);
+            libtorch::lend_to(&mut command, folder)?;
         }
-        let mut reader = BufReader::new(socket.try_clone()?);
-        let (sender, events) = crossbeam_channel::bounded(4096);
-        let child = command.spawn()?;
-        thread::spawn(move || {
-            std::iter::from_fn(|| protocol::receive(&mut reader)).try_for_each(|event| sender.send(event))
-        });
-        let (outbox, waiting) = crossbeam_channel::unbounded::<Vec<u8>>();
-        // On a thread of its own, so that a frozen worker cannot block its supervisor.
-        thread::spawn(move || waiting.iter().try_for_each(|message| (&socket).write_all(&message)));
-        Ok(Worker { child, outbox, events })
+        let events = read_from(socket.try_clone()?);
+        let outbox = write_to(socket);
+        Ok(Worker { child: command.spawn()?, outbox, events })
     }
+}
+
+fn libtorch_may_be_faster(device: Device) -> bool {
+    let has_kernels = Isa::available()[0] != Isa::PORTABLE;
+    let has_gpu_driver = ["/dev/nvidiactl", "/dev/dxg"].iter().any(|node| Path::new(node).exists());
+    !has_kernels || (device == Device::Auto && has_gpu_driver)
+}
+
+fn read_from<M: DeserializeOwned + Send + 'static>(socket: UnixStream) -> Receiver<M> {
+    let (sender, events) = crossbeam_channel::bounded(MAX_UNREAD);
+    let mut reader = BufReader::new(socket);
+    thread::spawn(move || iter::from_fn(|| protocol::receive(&mut reader)).try_for_each(|event| sender.send(event)));
+    events
+}
+
+/// Writes on a thread of its own, so that a frozen worker cannot block its supervisor.
+fn write_to(mut socket: UnixStream) -> Sender<Vec<u8>> {
+    let (outbox, waiting) = crossbeam_channel::unbounded::<Vec<u8>>();
+    thread::spawn(move || waiting.iter().try_for_each(|message| socket.write_all(&message)));
+    outbox
 }
 
 /// A running worker. Dropping it ends the process.
@@ -116,14 +129,13 @@ impl<M> Worker<M> {
         self.give(question);
         let began = Instant::now();
         while began.elapsed() < patience {
-            match stop::check().map(|()| self.events.recv_timeout(POLL))? {
+            stop::check()?;
+            match self.events.recv_timeout(POLL) {
                 Ok(answer) => return Ok(answer),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Error::Worker(format!(
-                        "the worker died ({}); check the free memory",
-                        self.cause_of_death()
-                    )));
+                    let cause = self.cause_of_death();
+                    return Err(Error::Worker(format!("the worker died ({cause}); check the free memory")));
                 }
             }
         }
@@ -151,40 +163,4 @@ fn find_program(name: &str) -> Result<PathBuf> {
     candidates
         .find(|path| path.is_file())
         .ok_or_else(|| Error::Unavailable(format!("{name} is not found; keep it beside reelpack, or on the PATH")))
-}
-
-/// The folder with libtorch's libraries: the one that is set, the one built against, or Python's.
-fn find_libtorch() -> Result<PathBuf> {
-    let libraries = |folder: PathBuf| {
-        [folder.join("lib"), folder].into_iter().find(|folder| folder.join("libtorch_cpu.so").exists())
-    };
-    if let Some(folder) = env::var_os("REELPACK_LIBTORCH") {
-        let missing = || {
-            Error::Unavailable(format!(
-                "REELPACK_LIBTORCH is {folder:?}, which has no libtorch_cpu.so; set it to PyTorch's folder"
-            ))
-        };
-        return libraries(folder.clone().into()).ok_or_else(missing);
-    }
-    let from_python = || {
-        // Asks for the package's place, which is far quicker than importing it.
-        let script = "import sys; sys.path.pop(0); from importlib import metadata, util\n\
-                      if metadata.version('torch').startswith(sys.argv[1]): \
-                      print(util.find_spec('torch').submodule_search_locations[0])";
-        let output = Command::new("python3")
-            .args(["-c", script, &format!("{}.", crate::LIBTORCH_VERSION)])
-            .stderr(Stdio::null())
-            .output()
-            .ok()?;
-        libraries(String::from_utf8(output.stdout).ok()?.strip_suffix('\n')?.into())
-    };
-    option_env!("BUILT_AGAINST_LIBTORCH").and_then(|folder| libraries(folder.into())).or_else(from_python).ok_or_else(
-        || {
-            let version = crate::LIBTORCH_VERSION;
-            Error::Unavailable(format!(
-                "libtorch {version} is not found; \
-             run `pip install 'torch=={version}.*'`, or set REELPACK_LIBTORCH to its folder"
-            ))
-        },
-    )
 }

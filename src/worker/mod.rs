@@ -6,6 +6,7 @@
 mod batch;
 pub mod extraction;
 pub(crate) mod launch;
+mod libtorch;
 mod process;
 pub mod protocol;
 pub mod texts;

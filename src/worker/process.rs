@@ -4,7 +4,7 @@ use std::io::{self, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::process;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -16,10 +16,14 @@ pub struct Outbox(Mutex<UnixStream>);
 
 impl Outbox {
     pub fn send(&self, message: &impl Serialize) {
-        if protocol::send(&self.0.lock().expect("a panic ends the process"), message).is_err() {
+        if protocol::send(&lock(&self.0), message).is_err() {
             leave(1);
         }
     }
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("a panic ends the process")
 }
 
 /// Ends the process without running destructors of libraries that other threads are using.

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::launch::Launcher;
 use super::process::{self, leave};
 use super::protocol;
@@ -14,19 +16,26 @@ pub const TASK: &str = "thumbnails";
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// What [`media::thumbnails`] takes.
-type Question = (OsString, f64, usize);
+#[derive(Serialize, Deserialize)]
+struct Question {
+    video: OsString,
+    seconds: f64,
+    count: usize,
+}
+
 type Answer = Result<Vec<Thumbnail>, String>;
 
 /// Has a worker of its own run [`media::thumbnails`].
 pub fn make(video: &Path, seconds: f64, count: usize) -> Result<Vec<Thumbnail>> {
-    let question: Question = (video.into(), seconds, count);
-    Launcher::native()?.start::<Answer>(TASK)?.ask(&question, PATIENCE)?.map_err(Error::Worker)
+    let mut worker = Launcher::native()?.start::<Answer>(TASK)?;
+    let answer = worker.ask(&Question { video: video.into(), seconds, count }, PATIENCE)?;
+    answer.map_err(Error::Worker)
 }
 
 pub fn serve() -> ! {
     let (mut inbox, outbox) = process::connect();
-    if let Some((path, seconds, count)) = protocol::receive::<Question>(&mut inbox) {
-        let answer: Answer = media::thumbnails(path.as_ref(), seconds, count).map_err(|failure| failure.to_string());
+    if let Some(Question { video, seconds, count }) = protocol::receive(&mut inbox) {
+        let answer: Answer = media::thumbnails(video.as_ref(), seconds, count).map_err(|failure| failure.to_string());
         outbox.send(&answer);
     }
     leave(0)
