@@ -1,23 +1,16 @@
-//! Prints a line of JSON for each video: what it is, and how long that takes to find out.
+//! Prints a line of JSON for each video: what it is, or why that cannot be told.
 //!
 //!     describe VIDEO...
 
-use std::time::Instant;
+use reelpack::media::describe;
 
-use serde_json::json;
-
-/// The quickest of so many tries counts.
-const TRIES: usize = 5;
-
-fn main() {
-    for path in std::env::args().skip(1) {
-        let describe = || reelpack::media::describe(path.as_ref());
-        let time = |_| {
-            let began = Instant::now();
-            let _ = describe();
-            began.elapsed().as_micros()
+fn main() -> serde_json::Result<()> {
+    for path in std::env::args_os().skip(1) {
+        let line = match describe(path.as_ref()) {
+            Ok(description) => serde_json::to_string(&description)?,
+            Err(failure) => serde_json::to_string(&failure)?,
         };
-        let microseconds = (0..TRIES).map(time).min();
-        println!("{}", json!({"path": path, "microseconds": microseconds, "result": describe()}));
+        println!("{line}");
     }
+    Ok(())
 }
