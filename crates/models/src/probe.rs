@@ -98,7 +98,7 @@ struct Trial<N> {
 }
 
 /// Builds the network in the first of the `fast` arithmetics whose probe row is within [`BOUND`] of the
-/// `exact` one's, else in `exact`.
+/// `exact` one's, else in `exact`. A fast arithmetic that fails is passed over too.
 pub fn choose<A: Copy + Display + Sync, N: Send>(
     fast: &[A],
     exact: A,
@@ -116,11 +116,14 @@ pub fn choose<A: Copy + Display + Sync, N: Send>(
     // These two are always needed, and the others seldom.
     let (first_trial, exact_trial) = rayon::join(|| try_out(*fastest), || try_out(exact));
     let exact_trial = exact_trial?;
-    let mut first_trial = Some(first_trial?);
+    let mut first_trial = Some(first_trial);
     for &arithmetic in fast {
-        let trial = match first_trial.take() {
-            Some(trial) => trial,
-            None => try_out(arithmetic)?,
+        let trial = match first_trial.take().unwrap_or_else(|| try_out(arithmetic)) {
+            Ok(trial) => trial,
+            Err(error) => {
+                objections.push(format!("{arithmetic} is not used, since it fails on the probe clip: {error}"));
+                continue;
+            }
         };
         let distance = distance(&trial.row, &exact_trial.row);
         if distance <= BOUND {
@@ -132,4 +135,36 @@ pub fn choose<A: Copy + Display + Sync, N: Send>(
         ));
     }
     Ok(Choice { arithmetic: exact, network: exact_trial.network, objections })
+}
+
+#[cfg(test)]
+mod tests {
+    use reelpack_runtime::Error;
+
+    use super::*;
+
+    /// Each network is its arithmetic's name, which says what it does.
+    fn choice(fast: &[&'static str], exact: &'static str) -> Result<Choice<&'static str, &'static str>> {
+        let failure = || Error::Worker("no kernel".into());
+        let build = |name| if name == "unbuildable" { Err(failure()) } else { Ok(name) };
+        choose(fast, exact, build, |&name| match name {
+            "failing" => Err(failure()),
+            "overflowing" => Ok(vec![f32::INFINITY, 1.0]),
+            _ => Ok(vec![1.0, 1.0]),
+        })
+    }
+
+    #[test]
+    fn a_fast_arithmetic_that_fails_or_overflows_gives_way_to_the_next() {
+        let chosen = choice(&["failing", "unbuildable", "overflowing", "sound"], "exact").unwrap();
+        assert_eq!(chosen.arithmetic, "sound");
+        assert_eq!(chosen.objections.len(), 3);
+        assert!(chosen.objections[0].contains("no kernel"));
+        assert_eq!(choice(&["failing"], "exact").unwrap().arithmetic, "exact");
+    }
+
+    #[test]
+    fn a_failure_of_the_exact_arithmetic_is_an_error() {
+        assert!(choice(&["sound"], "failing").is_err());
+    }
 }
