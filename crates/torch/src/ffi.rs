@@ -23,9 +23,9 @@ struct Streams {
 
 static STREAMS: OnceLock<Streams> = OnceLock::new();
 
-/// Loads the CUDA library, which the linker drops since no symbol of it is named, and returns the
-/// number of visible cards. Call it before anything asks libtorch about CUDA.
-pub fn load_cuda() -> Result<usize, libloading::Error> {
+/// Loads the CUDA library, which the linker drops since no symbol of it is named. Call it before anything asks
+/// libtorch about CUDA.
+pub fn load_cuda() -> Result<(), libloading::Error> {
     // SAFETY: this is libtorch's own library, it stays loaded, and the signatures are those of 2.11.
     unsafe {
         let library = Library::open(Some("libtorch_cuda.so"), RTLD_LAZY | RTLD_GLOBAL)?;
@@ -34,7 +34,7 @@ pub fn load_cuda() -> Result<usize, libloading::Error> {
         let set_current = *library.get("_ZN3c104cuda20setCurrentCUDAStreamENS0_10CUDAStreamE")?;
         STREAMS.get_or_init(|| Streams { from_pool, set_current });
     }
-    Ok(tch::Cuda::device_count() as usize)
+    Ok(())
 }
 
 /// Gives the calling thread a stream of its own on this card, so that its uploads overlap with

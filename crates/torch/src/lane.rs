@@ -7,14 +7,18 @@ use reelpack_models::{ClipView, EmbedError, Executor};
 use reelpack_runtime::panics;
 use tch::{Device, Kind, Tensor};
 
+use crate::fallback::Fallback;
 use crate::ffi;
 use crate::networks::Network;
 
-/// An exception's type does not cross the C interface, so its text is all there is.
-const SIGNS_OF_NO_MEMORY: [&str; 3] = ["out of memory", "ALLOC_FAILED", "can't allocate memory"];
+/// An exception's type does not cross the C interface, so its text is all there is. cuDNN is "unable to find an
+/// engine" when none has room to work in.
+const SIGNS_OF_NO_MEMORY: [&str; 5] =
+    ["out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED", "can't allocate memory", "unable to find an engine"];
 
 pub struct Lane {
     network: Arc<dyn Network>,
+    fallback: Option<Arc<Fallback>>,
     device: Device,
     batch_size: usize,
     /// Bytes that are pinned if the device is a card. It grows as needed.
@@ -23,16 +27,28 @@ pub struct Lane {
 
 impl Lane {
     pub fn new(network: Arc<dyn Network>, device: Device, batch_size: usize) -> Self {
-        Self { network, device, batch_size, staging: Tensor::empty([0], (Kind::Uint8, Device::Cpu)) }
+        Self { network, fallback: None, device, batch_size, staging: Tensor::empty([0], (Kind::Uint8, Device::Cpu)) }
     }
 
-    fn run(&mut self, clips: &[ClipView]) -> Vec<Vec<f32>> {
+    /// A clip whose row is not finite then goes through the `fallback`, by itself.
+    pub fn with_fallback(self, fallback: Option<Arc<Fallback>>) -> Self {
+        Self { fallback, ..self }
+    }
+
+    fn run(&mut self, clips: &[ClipView]) -> Result<Vec<Vec<f32>>, EmbedError> {
         prepare_thread(self.device);
         self.stage(clips);
-        let rows = self.network.embed(&self.upload(clips));
+        let batch = self.upload(clips);
         // Fetching the rows waits for this lane's stream, so the staging buffer is free after it.
-        let rows = rows.narrow(0, 0, clips.len() as i64).to_device(Device::Cpu);
-        Vec::try_from(rows).expect("a matrix of floats")
+        let mut rows = fetch(&self.network.embed(&batch).narrow(0, 0, clips.len() as i64));
+        if let Some(fallback) = &self.fallback {
+            for (number, row) in rows.iter_mut().enumerate() {
+                if !row.iter().all(|value| value.is_finite()) {
+                    *row = fetch(&fallback.network()?.embed(&batch.narrow(0, number as i64, 1))).concat();
+                }
+            }
+        }
+        Ok(rows)
     }
 
     fn stage(&mut self, clips: &[ClipView]) {
@@ -61,7 +77,7 @@ impl Lane {
 
 impl Executor for Lane {
     fn embed(&mut self, clips: &[ClipView]) -> Result<Vec<Vec<f32>>, EmbedError> {
-        guarded(|| self.run(clips))
+        guarded(|| self.run(clips))?
     }
 
     fn batch_size(&self) -> usize {
@@ -73,6 +89,10 @@ impl Executor for Lane {
         self.batch_size = self.batch_size.div_ceil(2);
         can_shrink
     }
+}
+
+fn fetch(rows: &Tensor) -> Vec<Vec<f32>> {
+    Vec::try_from(rows.to_kind(Kind::Float).to_device(Device::Cpu)).expect("a matrix of floats")
 }
 
 fn prepare_thread(device: Device) {

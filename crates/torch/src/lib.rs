@@ -5,7 +5,9 @@
 
 #![cfg(feature = "torch")]
 
+mod cuda;
 mod devices;
+mod fallback;
 #[allow(unsafe_code)]
 mod ffi;
 mod lane;
@@ -19,7 +21,9 @@ use reelpack_kernels::Isa;
 use reelpack_models::{Backend, Checkpoint, ClipView, Device, EmbedError, Engine, Executor, Loaded, Precision, Setup};
 use reelpack_models::{LIBTORCH_VERSION, native, probe};
 use reelpack_runtime::Result;
+use reelpack_runtime::progress::note;
 
+use crate::fallback::Fallback;
 use crate::lane::{Lane, guarded};
 use crate::layers::{Arithmetic, Target};
 use crate::networks::Network;
@@ -32,12 +36,12 @@ const LANES_PER_CARD: usize = 2;
 /// Loads the network onto every card that the setup allows, or else onto the CPU.
 pub fn load(setup: &Setup) -> Result<Loaded> {
     let cards = devices::cards(setup.device)?;
-    if cards.is_empty() && suits_native(setup)? {
+    if cards.usable.is_empty() && suits_native(setup)? {
         let mut loaded = native::load(setup)?;
-        loaded.engine.notes.push("there is a GPU driver, but libtorch sees no card, so this runs on the CPU".into());
+        loaded.engine.notes.extend(cards.notes);
         return Ok(loaded);
     }
-    let placement = Placement::new(setup, cards);
+    let placement = Placement::new(setup, cards.usable);
     // A clip on each core is faster than all cores on one clip.
     tch::set_num_threads(1);
     let checkpoint = Checkpoint::open(Path::new(&setup.weights))?;
@@ -52,8 +56,10 @@ pub fn load(setup: &Setup) -> Result<Loaded> {
             upload(setup, &checkpoint, Target { device, arithmetic: choice.arithmetic })?
         };
         let network = networks::finish(setup, network);
+        let fallback = (choice.arithmetic == Arithmetic::F16).then(|| Arc::new(Fallback::new(setup, device)));
         for _ in 0..placement.lanes_per_device {
-            executors.push(Box::new(Lane::new(network.clone(), device, placement.batch_size)));
+            let lane = Lane::new(network.clone(), device, placement.batch_size);
+            executors.push(Box::new(lane.with_fallback(fallback.clone())));
         }
     }
     let names: Vec<String> = placement.devices.iter().copied().map(devices::name).collect();
@@ -62,7 +68,7 @@ pub fn load(setup: &Setup) -> Result<Loaded> {
         is_exact: choice.arithmetic == Arithmetic::F32,
         on_gpu: first_device.is_cuda(),
         libraries: [("libtorch".into(), LIBTORCH_VERSION.into())].into(),
-        notes: choice.objections,
+        notes: [cards.notes, choice.objections].concat(),
         ..Engine::default()
     };
     Ok(Loaded { engine, executors, batched: true })
@@ -123,12 +129,7 @@ fn fast_arithmetics(setup: &Setup, device: tch::Device) -> Result<Vec<Arithmetic
 }
 
 fn upload(setup: &Setup, checkpoint: &Checkpoint, target: Target) -> Result<Arc<dyn Network>> {
-    let network = guarded(|| networks::load(setup, checkpoint, target))??;
-    if let tch::Device::Cuda(card) = target.device {
-        // Lanes read the weights from streams of their own.
-        tch::Cuda::synchronize(card as i64);
-    }
-    Ok(network)
+    guarded(|| networks::load(setup, checkpoint, target))?
 }
 
 /// The text tower of CLIP and X-CLIP, in `f32` on one device.
@@ -136,7 +137,9 @@ pub struct TextTower(networks::TextTower);
 
 impl TextTower {
     pub fn load(weights: &Path, device: Device) -> Result<Self> {
-        let device = devices::cards(device)?.first().copied().unwrap_or(tch::Device::Cpu);
+        let cards = devices::cards(device)?;
+        cards.notes.iter().for_each(|text| note(format_args!("note: {text}")));
+        let device = cards.usable.first().copied().unwrap_or(tch::Device::Cpu);
         let checkpoint = Checkpoint::open(weights)?;
         let target = Target { device, arithmetic: Arithmetic::F32 };
         guarded(|| networks::TextTower::new(&checkpoint, target))?.map(Self)

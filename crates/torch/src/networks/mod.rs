@@ -21,6 +21,15 @@ pub use network::Network;
 use crate::layers::Target;
 
 pub fn load(setup: &Setup, checkpoint: &Checkpoint, target: Target) -> Result<Arc<dyn Network>> {
+    let network = upload(setup, checkpoint, target)?;
+    if let tch::Device::Cuda(card) = target.device {
+        // Lanes read the weights from streams of their own.
+        tch::Cuda::synchronize(card as i64);
+    }
+    Ok(network)
+}
+
+fn upload(setup: &Setup, checkpoint: &Checkpoint, target: Target) -> Result<Arc<dyn Network>> {
     Ok(match setup.model.card().architecture {
         Architecture::S3d => Arc::new(s3d::S3d::new(checkpoint, setup.is_raw(), target)?),
         Architecture::Resnet(pixels) => Arc::new(residual::resnet(checkpoint, pixels, target)?),

@@ -53,7 +53,7 @@ impl Network for Encoder {
             features = block.apply(features);
         }
         let logits = self.output.apply(&features.relu_());
-        logits.movedim(1, -1).flatten(1, -1).to_kind(Kind::Float)
+        logits.movedim(1, -1).flatten(1, -1)
     }
 }
 
@@ -120,6 +120,7 @@ pub struct Ids(pub Arc<dyn Network>);
 impl Network for Ids {
     fn embed(&self, clips: &Tensor) -> Tensor {
         let logits = self.0.embed(clips).unflatten(1, [-1, IDS as i64]);
-        logits.argmax(-1, /* keepdim */ false).to_kind(Kind::Float)
+        let (best, ids) = logits.max_dim(-1, /* keepdim */ false);
+        ids.to_kind(Kind::Float).masked_fill(&best.isfinite().logical_not(), f64::NAN)
     }
 }
