@@ -269,6 +269,10 @@ fn start_worker(launcher: &Launcher, setup: &Setup) -> Result<(Worker<Event>, En
         let problem = match event {
             Ok(Event::Ready(engine)) => return Ok((worker, engine)),
             Ok(Event::Fatal(message)) => return Err(Error::Worker(message)),
+            Ok(Event::Note(text)) => {
+                note(format_args!("note: {text}"));
+                continue;
+            }
             Err(RecvTimeoutError::Disconnected) if !is_second_try => {
                 (worker, is_second_try) = (start()?, true);
                 continue;

@@ -7,8 +7,8 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::process::lock;
 use super::protocol::Event;
-use crate::media::Clip;
-use crate::models::{ClipView, EmbedError, Executor};
+use crate::media::{Clip, Recipe};
+use crate::models::{ClipView, EmbedError, Executor, probe};
 
 /// How long a batch waits for each further clip. If none comes, the device would only stand idle.
 const PATIENCE: Duration = Duration::from_millis(25);
@@ -76,6 +76,18 @@ impl Queue {
         let further = std::iter::from_fn(|| receiver.recv_timeout(PATIENCE).ok());
         receiver.recv().into_iter().chain(further).take(size).collect()
     }
+}
+
+/// Runs one batch of the recipe's shape, and reports all but its rows.
+pub fn warm_up(executor: &mut dyn Executor, recipe: &Recipe, report: &impl Fn(Event)) {
+    let pixels = probe::pixels(recipe);
+    let clip = ClipView { pixels: &pixels, width: recipe.size, height: recipe.size };
+    let nowhere = Place { ticket: 0, first: 0, count: 0 };
+    embed(executor, &[Placed { place: nowhere, clip }], &|event| {
+        if !matches!(event, Event::Rows { .. }) {
+            report(event);
+        }
+    });
 }
 
 /// Reports a row for every clip. When the device's memory runs out, it goes on with smaller batches.

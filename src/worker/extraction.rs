@@ -6,6 +6,7 @@
 use std::io::BufReader;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::sync::Barrier;
 use std::thread;
 use std::time::Instant;
 
@@ -13,7 +14,7 @@ use crossbeam_channel::{Receiver, Sender, select_biased, unbounded};
 
 use super::batch::{self, Place, Placed, Queue};
 use super::process::{self, Outbox, leave};
-use super::protocol::{self, Ending, Event, Job, Setup};
+use super::protocol::{self, Ending, Engine, Event, Job, Setup};
 use crate::Result;
 use crate::media::{self, Clip, ClipReader, Recipe};
 use crate::models::{Executor, Loaded};
@@ -33,12 +34,12 @@ pub fn serve(load: impl FnOnce(&Setup) -> Result<Loaded> + Send) -> ! {
     let Loaded { mut engine, executors, batched } = loaded.unwrap_or_else(|error| give_up(&outbox, error.to_string()));
     engine.lanes = executors.len();
     engine.libraries.insert("ffmpeg".into(), media::ffmpeg_version());
-    outbox.send(&Event::Ready(engine));
 
     let videos = Videos::new(setup.recipe, jobs, &outbox);
     if batched {
-        run_in_batches(&videos, executors, setup.threads);
+        run_in_batches(&videos, executors, setup.threads, engine);
     } else {
+        videos.report(Event::Ready(engine));
         run_between_clips(&videos, executors);
     }
     leave(0)
@@ -62,12 +63,26 @@ fn give_up(outbox: &Outbox, reason: String) -> ! {
 }
 
 /// Each executor has a thread of its own, and further threads decode for all of them.
-fn run_in_batches(videos: &Videos, executors: Vec<Box<dyn Executor>>, decoders: usize) {
+///
+/// A thread's first batch on a GPU is slow, as cuDNN chooses and loads its kernels. It is made before the worker says
+/// that it is ready, so that no video is taken to have stalled.
+fn run_in_batches(videos: &Videos, executors: Vec<Box<dyn Executor>>, decoders: usize, engine: Engine) {
     let queue = &Queue::new(executors.iter().map(|executor| executor.batch_size()).sum());
+    let all_warm = &Barrier::new(executors.len() + 1);
+    let report = &|event| videos.report(event);
+    let on_gpu = engine.on_gpu;
     thread::scope(|scope| {
         for mut executor in executors {
-            scope.spawn(move || queue.serve(&mut *executor, &|event| videos.report(event)));
+            scope.spawn(move || {
+                if on_gpu {
+                    batch::warm_up(&mut *executor, &videos.recipe, report);
+                }
+                all_warm.wait();
+                queue.serve(&mut *executor, report);
+            });
         }
+        all_warm.wait();
+        report(Event::Ready(engine));
         for _ in 0..decoders {
             scope.spawn(|| videos.decode(|place, clip| queue.push(place, clip)));
         }

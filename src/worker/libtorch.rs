@@ -14,6 +14,10 @@ from importlib import metadata, util
 if metadata.version('torch').startswith(sys.argv[1]):
     print(util.find_spec('torch').submodule_search_locations[0])";
 
+/// Where the wheels for CUDA 13 and 12 have NVRTC, from libtorch's folder. NVRTC opens its library of builtins by name
+/// alone, and so finds it only on the search path.
+const NVRTC_FOLDERS: [&str; 2] = ["../../nvidia/cu13/lib", "../../nvidia/cuda_nvrtc/lib"];
+
 /// The folder with the libraries: the one that is set, the one built against, or Python's.
 pub fn find() -> Result<PathBuf> {
     if let Some(folder) = env::var_os("REELPACK_LIBTORCH") {
@@ -37,6 +41,7 @@ pub fn lend_to(command: &mut Command, folder: &Path) -> io::Result<()> {
     // libtorch maps every large tensor afresh, which huge pages make cheap.
     command.env("THP_MEM_ALLOC_ENABLE", "1");
     let mut folders = vec![folder.to_owned()];
+    folders.extend(NVRTC_FOLDERS.iter().filter_map(|relative| folder.join(relative).canonicalize().ok()));
     if let Some(inherited) = env::var_os("LD_LIBRARY_PATH").filter(|paths| !paths.is_empty()) {
         folders.extend(env::split_paths(&inherited));
     }
