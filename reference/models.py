@@ -165,7 +165,10 @@ def write_weights(model: str, out: str | Path, *videos: str | Path) -> None:
     if model in ("clip", "xclip"):
         import transformers
 
-        hub_model = transformers.CLIPModel(transformers.CLIPConfig())
+        if model == "clip":
+            hub_model = transformers.CLIPModel(transformers.CLIPConfig())
+        else:
+            hub_model = transformers.XCLIPModel(transformers.XCLIPConfig())
         for name, parameter in hub_model.named_parameters():
             if name.endswith("bias") or "norm" in name:
                 parameter += torch.randn_like(parameter) * 0.05

@@ -19,8 +19,7 @@ def test_the_bundle_is_small_and_runs_on_its_own_ffmpeg(tmp_path):
     libraries = subprocess.check_output(["ldd", bundle / "bin/reelpack-worker"], text=True).splitlines()
     theirs = [line.split()[0].split(".")[0] for line in libraries if "=>" in line and str(bundle) not in line]
     assert set(theirs) <= {"libc", "libm", "libgcc_s", "libz"}
-    report = subprocess.check_output(
-        [sys.executable, bundle / "check", "--device", "cpu"], text=True, env={"PATH": "/nowhere"}
-    )
+    quick = ["--device", "cpu", "--models", "s3d", "3d", "--video", bundle / "videos/card.mp4", "--copies", "2"]
+    report = subprocess.check_output([sys.executable, bundle / "check", *quick], text=True, env={"PATH": "/nowhere"})
     print(report)
-    assert report.count(": ok") == 2 and "whole job" in report and "network alone" in report
+    assert report.count(": ok") == 4 and report.count("PyTorch eager") == 2 and "MMPT's recipe" in report
