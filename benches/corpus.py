@@ -21,7 +21,7 @@ DISTINCT = 997
 
 
 class Corpus:
-    """Videos that are links to one real file, with the features that `build` will adopt, and their captions."""
+    """Small videos that differ in a few bytes, with the features that `build` will adopt, and their captions."""
 
     def __init__(self, folder: Path, videos: int, rows: int, cues: int) -> None:
         self.folder, self.ids = folder, [f"video{number}" for number in range(videos)]
@@ -40,15 +40,17 @@ class Corpus:
         retrieval.write_dictionary(folder / "s3d_dict.npy", self.words)
         measure([REELPACK, "extract", "--videos", video, "--out", self.out / "features", "--weights", self.weights])
         (self.out / "features/video.npy").unlink()
-        ffmpeg("-stream_loop", "-1", "-i", video, "-c", "copy", "-t", str(rows), folder / "long.mp4")
+        ffmpeg("-f", "lavfi", "-i", "testsrc2=size=64x36:rate=1", "-t", str(rows), "-crf", "45", folder / "long.mp4")
+        long = (folder / "long.mp4").read_bytes()
 
         generator = np.random.default_rng(1)
         for number, id in enumerate(self.ids):
             if number % DISTINCT == 0:
                 values = generator.standard_normal((DISTINCT * rows, 512), "f4")
                 pool = (values / np.linalg.norm(values, axis=1, keepdims=True)).astype("f2").reshape(-1, rows, 512)
+            # A `free` box makes each file its own. Rows are adopted only if they are newer than their video.
+            (self.videos / f"{id}.mp4").write_bytes(long + b"\0\0\0\x0cfree" + number.to_bytes(4, "big"))
             np.save(self.out / f"features/{id}.npy", pool[number % DISTINCT])
-            (self.videos / f"{id}.mp4").symlink_to(folder / "long.mp4")
         self.build: Command = [REELPACK, "build", "--videos", self.videos, "--captions", self.captions]
         self.build = [*self.build, "--out", self.out, "--weights", self.weights]
 

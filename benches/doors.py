@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import reelpack
 from common import REELPACK, RELEASE, Command, Cost, header, measure, read_once, row, scratch
+
 from corpus import Corpus, caption_formats
 
 # About those of an MSR-VTT clip and of a short how-to video.

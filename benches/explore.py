@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 from common import CORES, REELPACK, Command, Cost, header, measure, read_once, row, scratch, side_by_side
-from corpus import Corpus
 
 import retrieval
+from corpus import Corpus
 
 
 def search(folder: Path) -> None:

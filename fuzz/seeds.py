@@ -21,6 +21,11 @@ def saved(save: Callable[[io.BytesIO], object]) -> bytes:
     return file.getvalue()
 
 
+def parquet(rows: list[dict[str, object]]) -> bytes:
+    return saved(lambda file: pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), file))
+
+
+METADATA = {"path": "cats/a.mp4", "tags": ["cat"], "size": {"width": 4}, "score": 0.5}
 TRACK = {
     "start": [0, 1.5],
     "end": [1.5, 3],
@@ -41,7 +46,10 @@ SEEDS: dict[str, list[str | bytes]] = {
     "a.pkl": [pickle.dumps({"a": json.dumps(TRACK), "b": json.dumps(TRACK)}, protocol) for protocol in (2, 4)],
     "a.csv": [*TABLES, 'start\tend\ttext\n0\t1500\t"cut\n'],
     "a.jsonl": [f"{json.dumps(ROW)}\n" * 2],
-    "a.parquet": [saved(lambda file: pyarrow.parquet.write_table(pyarrow.Table.from_pylist([ROW] * 2), file))],
+    "a.parquet": [parquet([ROW] * 2)],
+    "metadata.csv": ["File name;Label;score\r\ncats\\a.mp4;007;1,5\r\n", *TABLES],
+    "metadata.jsonl": [json.dumps(METADATA)],
+    "metadata.parquet": [parquet([METADATA])],
     "annotations": [json.dumps(YOUCOOK2), json.dumps(MSRVTT), *TABLES],
     "rows.npy": [
         saved(lambda file: np.save(file, np.ones((2, 3), "f2"))),

@@ -5,10 +5,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use reelpack_dataset::downstream::{Annotations, Role, Set};
-use reelpack_dataset::{Features, read_text, remove_if_present, write_file};
+use reelpack_dataset::{Features, Key, read_text, remove_if_present, write_file};
 use serde::Serialize;
 
 use crate::progress::counted;
+use crate::sources::Plan;
 use crate::{Error, Result, extract};
 
 const MISSING_FILE: &str = "missing_videos.tsv";
@@ -18,10 +19,16 @@ const EXAMPLES: usize = 5;
 pub struct Summary {
     pub extract: extract::Summary,
     pub features: PathBuf,
-    /// Each set, its videos, and how many of those have no features.
-    pub sets: Vec<(Set, usize, usize)>,
+    pub sets: Vec<SetCounts>,
     /// Annotated videos that have neither a file nor features.
     pub missing: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct SetCounts {
+    pub set: Set,
+    pub videos: usize,
+    pub without_features: usize,
 }
 
 impl Summary {
@@ -33,12 +40,12 @@ impl Summary {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.extract)?;
-        for &(set, videos, lacking) in &self.sets {
-            write!(f, "\n{set}: {}, {lacking} without features", counted(videos, "video"))?;
+        for &SetCounts { set, videos, without_features } in &self.sets {
+            write!(f, "\n{set}: {}, {without_features} without features", counted(videos, "video"))?;
         }
         if !self.missing.is_empty() {
-            let (count, examples) =
-                (counted(self.missing.len(), "annotated video"), &self.missing[..self.missing.len().min(EXAMPLES)]);
+            let count = counted(self.missing.len(), "annotated video");
+            let examples = &self.missing[..self.missing.len().min(EXAMPLES)];
             let list = self.features.join(MISSING_FILE);
             write!(f, "\n{count} missing, such as {}; all are in {}", examples.join(", "), list.display())?;
         }
@@ -66,7 +73,10 @@ pub fn extract(
     let files = if is_youcook2 { youcook2_files(&annotations)? } else { msrvtt_files(&annotations)? };
     let folder = out.join(format!("feat/feat_{}_{}", if is_youcook2 { "youcook" } else { "vtt" }, options.model));
     let wanted: HashSet<&str> = lists.iter().flatten().map(String::as_str).collect();
-    let (extract, absent) = extract::extract_only(videos, &wanted, &folder, options)?;
+    let plan = plan_only(videos, &wanted, &folder, options)?;
+    let absent: Vec<&str> =
+        wanted.into_iter().filter(|id| plan.video(id).is_none() && plan.rejected_file(id).is_none()).collect();
+    let extract = extract::run(|| Ok(plan), &folder, options, extract::Mode::Extract)?.summary;
 
     // The user's own copies are left as they are.
     for (name, content) in files {
@@ -76,7 +86,7 @@ pub fn extract(
         }
     }
     let extracted: HashSet<String> = Features::open(&folder)?.ids()?.into_iter().collect();
-    let mut missing: Vec<String> = absent.into_iter().filter(|id| !extracted.contains(id)).collect();
+    let mut missing: Vec<String> = absent.into_iter().filter(|&id| !extracted.contains(id)).map(Into::into).collect();
     missing.sort_unstable();
     let rows = sets.iter().zip(&lists).flat_map(|(set, list)| {
         list.iter().filter(|id| missing.binary_search(id).is_ok()).map(move |id| format!("{id}\t{set}\n"))
@@ -85,10 +95,26 @@ pub fn extract(
         rows if rows.is_empty() => remove_if_present(&folder.join(MISSING_FILE))?,
         rows => drop(write_file(&folder.join(MISSING_FILE), format!("video_id\tset\n{rows}").as_bytes())?),
     }
-    let count = |(&set, list): (&Set, &Vec<String>)| {
-        (set, list.len(), list.iter().filter(|id| !extracted.contains(*id)).count())
+    let count = |(&set, list): (&Set, &Vec<String>)| SetCounts {
+        set,
+        videos: list.len(),
+        without_features: list.iter().filter(|id| !extracted.contains(*id)).count(),
     };
     Ok(Summary { extract, sets: sets.iter().zip(&lists).map(count).collect(), features: folder, missing })
+}
+
+/// The plan of the videos that have these ids.
+fn plan_only(videos: &[PathBuf], ids: &HashSet<&str>, out: &Path, options: &extract::Options) -> Result<Plan> {
+    let keys: HashSet<Key> = ids.iter().map(|id| Key::of(id)).collect();
+    let mut plan = Plan::new(videos, options.ids)?;
+    plan.videos.retain(|video| keys.contains(&video.key()));
+    plan.rejected.retain(|rejected| keys.contains(&Key::of(&rejected.id)) || rejected.source.is_none());
+    if plan.is_empty() && !out.exists() {
+        let example = ids.iter().min().unwrap_or(&"ID");
+        let problem = format!("has none of the annotated videos, such as {example}.mp4; check --videos");
+        return Err(Error::invalid(videos.first().map_or(Path::new(""), PathBuf::as_path), problem));
+    }
+    Ok(plan)
 }
 
 type Files = Vec<(&'static str, Vec<u8>)>;
@@ -128,7 +154,9 @@ fn youcook2_files(annotations: &Annotations) -> Result<Files> {
 }
 
 fn msrvtt_files(annotations: &Annotations) -> Result<Files> {
-    let mut files = Vec::from_iter(copy(annotations, Role::Jsfusion)?);
+    // MMPT would take the user's own table for the benchmark's.
+    let is_benchmarks = annotations.file(Role::Jsfusion).is_ok_and(|path| Role::by_name(path).is_some());
+    let mut files = Vec::from_iter(copy(annotations, Role::Jsfusion)?.filter(|_| is_benchmarks));
     // MMPT makes the 9k list of these two.
     for (set, role) in [(Set::Msrvtt7k, Role::List7k), (Set::MsrvttFull, Role::ListFull)] {
         if annotations.sets().contains(&set) {

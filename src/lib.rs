@@ -1,30 +1,30 @@
-//! Builds video-text datasets: S3D features, deduplicated captions and MMPT's shards.
+//! Turns videos, with any text or none, into a training set.
 //!
-//! Data flows one way. [`plan`] finds the videos, and [`extract`] has a [`worker`] process take them
-//! through [`media`] and [`models`]. [`captions`] are read and deduplicated, [`pack`] makes lists and
-//! shards of both, and [`build`] runs it all. [`dataset`] reads the result, [`export`] converts it,
-//! [`report`] shows it, and [`retrieval`] sets texts against it through [`text`]. [`downstream`] extracts
-//! benchmarks.
+//! Data flows one way. [`sources`] find the videos, and [`extract`] has the [`supervisor`] take each through
+//! a [`worker`] process, where [`media`] and [`models`] run. The [`corpus`] is all that the store knows of
+//! them, [`stages`] add to it, and [`outputs`] are views of it. [`build`] runs it all, and the [`ledger`] tells
+//! what is stale. [`dataset`] reads the result, and [`retrieval`] sets texts against it through [`text`].
 //!
 //! ```no_run
-//! let mut options = reelpack::build::Options::default();
+//! let mut options = reelpack::build::Options::recorded("dataset".as_ref())?;
 //! options.captions = Some("raw_caption.json".into());
 //! let summary = reelpack::build::build(&["videos".into()], "dataset".as_ref(), &options)?;
 //! println!("{summary}");
 //! # Ok::<(), reelpack::Error>(())
 //! ```
 
+pub mod account;
 pub mod build;
-pub mod caption_files;
+pub mod corpus;
 pub mod downstream;
-pub mod export;
 pub mod extract;
-mod files;
-pub mod pack;
-pub mod picture_match;
-pub mod plan;
-pub mod report;
+pub mod id_list;
+pub mod ledger;
+pub mod outputs;
 pub mod retrieval;
+pub mod sources;
+pub mod stages;
+pub mod supervisor;
 pub mod text;
 pub mod worker;
 

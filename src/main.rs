@@ -8,6 +8,9 @@ use reelpack::Error;
 
 fn main() -> ExitCode {
     reelpack::stop::on_signals().expect("these signals can be handled");
+    if std::env::var_os("RAYON_NUM_THREADS").is_none() {
+        rayon::ThreadPoolBuilder::new().num_threads(reelpack_runtime::cores()).build_global().ok();
+    }
     let code = cli::run().map(|exit| exit as u8).unwrap_or_else(|error| {
         reelpack::progress::note(format_args!("error: {error}"));
         match error {

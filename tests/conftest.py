@@ -8,6 +8,7 @@ import pytest
 import s3d
 import samples
 import torch
+from library import Library
 from support import ROOT, reelpack
 
 torch.set_grad_enabled(False)
@@ -75,3 +76,13 @@ def real_data():
     if "REELPACK_REAL_DATA" not in os.environ:
         pytest.skip("REELPACK_REAL_DATA is not set")
     return Path(os.environ["REELPACK_REAL_DATA"])
+
+
+@pytest.fixture(scope="session")
+def stock(tmp_path_factory):
+    return tmp_path_factory.mktemp("stock")
+
+
+@pytest.fixture
+def library(tmp_path, weights, bert, stock):
+    return Library(tmp_path, weights, bert, stock)

@@ -22,7 +22,7 @@ PREFIX = "raw_caption_dedup.bert-base-uncased."
 def reelpack(*arguments, code=0, env=None, binary=BINARY, **options):
     command = [binary, *map(str, arguments)]
     run = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), timeout=900, **options)
-    assert run.returncode == code, run.stdout + run.stderr
+    assert run.returncode in np.atleast_1d(code), run.stdout + run.stderr
     assert "panicked" not in run.stderr, run.stderr
     return run
 
@@ -99,7 +99,7 @@ def load_shards(shards, split, prefix=PREFIX):
     return videos
 
 
-def contents(folder, skip=("records", "logs", "build_state.json", "meta_plan.json", "last_weights.txt")):
+def contents(folder, skip=("records", "facts", "logs", "build_state.json", "meta_plan.json", "last_weights.txt")):
     """Every file's bytes, less those that hold times or absolute paths."""
     paths = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
     return {str(path): (folder / path).read_bytes() for path in paths if not set(path.parts) & set(skip)}

@@ -29,7 +29,7 @@ def test_the_shards_hold_each_videos_features_and_spoken_lines(dataset, bert):
 
 def test_the_manifest_says_how_the_dataset_was_made(dataset):
     manifest = json.loads((dataset / "manifest.json").read_text())
-    assert manifest["format_version"] == 1 and manifest["settings"]["extract"]["weights"]["stand_in"]
+    assert manifest["format_version"] == 2 and manifest["settings"]["extract"]["weights"]["stand_in"]
     assert manifest["settings"]["shard"] == {"shard_size": 2} and manifest["counts"]["extract"]["done"] == 4
     assert {"reelpack", "ffmpeg", "tokenizers"} <= manifest["libraries"].keys()
 
@@ -52,7 +52,7 @@ def test_a_config_gives_the_options_and_flags_override_it(tmp_path, copy, sample
         "train_path": f"{copy}/train.lst",
         "val_path": f"{copy}/val.lst",
         "vfeat_dir": str(shards),
-        "caption_path": f"{shards}/{PREFIX}",
+        "tfeat_dir": f"{shards}/{PREFIX}",
     }
     settings = json.loads((copy / "manifest.json").read_text())["settings"]
     assert settings["shard"]["shard_size"] == 1 and settings["tokenize"]["truncate"]

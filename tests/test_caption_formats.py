@@ -200,7 +200,8 @@ def test_the_language_chooses_among_a_videos_files(tmp_path):
 
 
 def test_build_takes_the_files_beside_the_videos(tmp_path, dataset, videos, weights):
-    folder, out = shutil.copytree(videos, tmp_path / "videos"), shutil.copytree(dataset, tmp_path / "dataset")
+    folder, out = shutil.copytree(videos, tmp_path / "videos"), tmp_path / "dataset"
+    shutil.copytree(dataset / "features", out / "features")
     (folder / "card.en.vtt").write_text(vtt([[0, 1, "hello"]]))
     (folder / "cells.srt").write_text(srt([[0.5, 1, "world"]]))
     write_json(folder / "card.info.json", {"license": "<b>|Mine|</b>", "webpage_url_domain": "example.org"})

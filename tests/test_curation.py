@@ -266,6 +266,7 @@ def test_build_curates_only_when_asked(tmp_path, dataset, sample_set, weights):
     assert "| curate: removed: max_music_share | 1 |" in (out / "DATASET_CARD.md").read_text()
     reelpack("verify", out)
 
-    reelpack(*command)
+    reelpack("restore", out, "eval")
+    reelpack(*command, "--curate=0")
     assert len((out / "train.lst").read_text().split() + (out / "val.lst").read_text().split()) == 4
     assert not [name for name in contents(out) if "curated" in name or "removed" in name]

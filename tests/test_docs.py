@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from support import BINARY, ROOT, random_features, write_json
+from support import BINARY, ROOT, random_features, tiny_video, write_json
 
 import retrieval
 
@@ -34,6 +34,7 @@ def test_every_command_and_snippet_runs(tmp_path, sample_set, weights, bert):
     shutil.copytree(sample_set, tmp_path, dirs_exist_ok=True)
     for name, target in {"raw_videos": tmp_path / "videos", "configs": ROOT / "configs"}.items():
         (tmp_path / name).symlink_to(target)
+    tiny_video(tmp_path / "more_videos/new.mp4")
     (tmp_path / "data/youcook").mkdir(parents=True)
     (tmp_path / "pretrained_models").mkdir()
     (tmp_path / "pretrained_models/s3d_howto100m.pth").symlink_to(weights)

@@ -182,3 +182,20 @@ def test_the_real_files_have_the_published_counts(tmp_path, real_data, bert):
     assert [len(videos) for videos in sets.values()] == [7010, 9000, 1000, 2990]
     (msrvtt / "MSRVTT_train.9k.csv").unlink()
     assert {clip.video for clip in clips("msrvtt-9k", msrvtt)} == sets["9k"]
+
+
+def test_the_users_own_table_is_not_saved_as_the_benchmarks(tmp_path, weights, bert):
+    (tmp_path / "mine.csv").write_text("video_id,sentence\nclip,a test\n")
+    videos = tiny_video(tmp_path / "videos/clip.mp4").parent
+    reelpack(
+        "downstream",
+        "--annotations",
+        tmp_path / "mine.csv",
+        "--videos",
+        videos,
+        "--weights",
+        weights,
+        "--out",
+        tmp_path,
+    )
+    assert list(features(tmp_path / "feat/feat_vtt_s3d")) == ["clip"] and not list(tmp_path.rglob("*JSFUSION*"))

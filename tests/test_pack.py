@@ -254,3 +254,11 @@ def test_mmpts_own_shards_are_reproduced(tmp_path, real_data, bert):
     for name in "train_meta.pkl", "val_meta.pkl":
         assert pickle.loads((ours / name).read_bytes()) == pickle.loads((theirs / "shards" / name).read_bytes())
     reelpack("verify", theirs)
+
+
+def test_lists_that_are_there_before_the_first_build_are_obeyed(library):
+    library.out.mkdir()
+    (library.out / "train.lst").write_text("c\n")
+    (library.out / "val.lst").write_text("b\na\n")
+    library.build(*library.batch("videos", a="red", b="green", c="blue"))
+    assert list(library.sides().items()) == [("c", "train"), ("b", "val"), ("a", "val")]

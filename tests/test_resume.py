@@ -223,11 +223,12 @@ def test_a_full_disk_is_a_clear_error_and_resumable(tmp_path, build, limit):
 # Each stage is seen to begin by a file of its own.
 STAGES = [
     "",
-    "raw_caption_dedup.pkl",
+    ".build.next*",
     "features/*.npy",
     "features/v7.npy",
-    "shards.next",
-    "shards.next/*meta.pkl",
+    ".build.next*/store/*",
+    ".build.next*/shards/*meta.pkl",
+    ".build.ready",
     "shards",
 ]
 

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import BINARY, ROOT, contents, record, reelpack, status, tiny_video, write_json
+from support import BINARY, ROOT, contents, extract, record, reelpack, status, tiny_video, write_json
 
 
 def test_the_scripts_carry_the_options_and_keep_text_as_text(tmp_path):
@@ -26,12 +26,12 @@ def test_the_scripts_carry_the_options_and_keep_text_as_text(tmp_path):
     scripts = reelpack(
         "submit", "--videos", odd, "--captions", "c.json", "--out", "my data", *options, "--dry-run", cwd=tmp_path
     ).stdout
-    extract, pack = ("#!/bin/bash" + script for script in scripts.split("#!/bin/bash")[1:])
+    array, pack = ("#!/bin/bash" + script for script in scripts.split("#!/bin/bash")[1:])
     for line in "--array=0-3", "--gpus=2", "--partition=gpu", "--time=1:00:00", "--requeue":
-        assert f"#SBATCH {line}\n" in extract
+        assert f"#SBATCH {line}\n" in array
     assert "#SBATCH --partition=cpu\n" in pack and "--gpus" not in pack and not list(tmp_path.iterdir())
 
-    echoing = extract.replace(str(BINARY), "printf '%s\\n'")
+    echoing = array.replace(str(BINARY), "printf '%s\\n'")
     run = subprocess.run(
         ["bash", "-c", echoing], env={"SLURM_ARRAY_TASK_ID": "3"}, capture_output=True, text=True, check=True
     )
@@ -40,12 +40,37 @@ def test_the_scripts_carry_the_options_and_keep_text_as_text(tmp_path):
         f"--videos={odd}",
         "--out=my data",
         "--captions=c.json",
-        "--truncate",
+        "--truncate=1",
         "--device=cuda",
         "--split",
         "3/4",
     ]
     assert not list(tmp_path.iterdir())
+
+
+def test_only_the_extraction_gets_gpus_and_no_variable_overrides_an_option(tmp_path, sample_set, weights, bert):
+    sbatch = tmp_path / "sbatch"
+    sbatch.write_text('#!/bin/bash\n{ printf "%s\\n" "$@"; env | grep ^SBATCH_; cat; } >"$(mktemp job.XXXX)"; echo 7\n')
+    sbatch.chmod(0o755)
+    inputs = ["--videos", sample_set / "videos", "--weights", weights, "--out", "out", "--gres", "gpu:1"]
+    options = ["--partition", "gpu", "--pack-partition", "cpu", "--sbatch=--account=lab", "--sbatch=--constraint=a100"]
+    options += ["--extract-sbatch=--mem=64G", "--pack-sbatch=--mem=8G"]
+    variables = {"SBATCH_PARTITION": "other", "SBATCH_GPUS": "4", "SBATCH_ARRAY_INX": "0-9", "SBATCH_QOS": "high"}
+    reelpack("submit", *inputs, *options, cwd=tmp_path, env=variables | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+
+    array, pack = sorted((path.read_text() for path in tmp_path.glob("job.*")), key=lambda job: "--pack-only" in job)
+    assert "--device=cuda" in array and not any(
+        word in pack for word in ("cuda", "gpu:1", "a100", "64G", "SBATCH_GPUS")
+    )
+    for job, own in (array, {"--partition=gpu", "--gres=gpu:1", "--mem=64G"}), (pack, {"--partition=cpu", "--mem=8G"}):
+        assert own | {"--account=lab", "SBATCH_QOS=high"} <= set(job.splitlines()) and "SBATCH_ARRAY_INX" not in job
+
+
+def test_no_more_cores_are_used_than_slurm_has_granted(tmp_path, weights):
+    video = tiny_video(tmp_path / "a.mp4")
+    assert (
+        "1 thread)" in extract(video, tmp_path / "out", weights, "--window", 2, env={"SLURM_CPUS_PER_TASK": "1"}).stderr
+    )
 
 
 # Submits, kills one task's reelpack once it has saved a video, and waits for the queue to empty.

@@ -39,8 +39,8 @@ impl Order {
         if sizes != self.sizes || steps.iter().any(|&step| step < 0) {
             return Err(PyValueError::new_err("a step is negative, or the order is of other sources"));
         }
-        let (draws, batch): (Vec<Draw>, _) =
-            (steps.iter().map(|&step| self.inner.draw(step as u64)).collect(), PyDict::new(py));
+        let draws: Vec<Draw> = steps.iter().map(|&step| self.inner.draw(step as u64)).collect();
+        let batch = PyDict::new(py);
         batch.set_item("step", PyArray1::from_vec(py, steps))?;
         batch.set_item("source", PyArray1::from_iter(py, draws.iter().map(|draw| draw.source as i64)))?;
         batch.set_item("index", PyArray1::from_iter(py, draws.iter().map(|draw| draw.item as i64)))?;
@@ -63,15 +63,9 @@ impl Clips {
         let options = clip_options(overlapped, options);
         let sources = datasets.iter().map(|dataset| sampling::Clips::new(dataset.get().inner.clone(), options));
         let sources: Vec<_> = sources.collect::<Result<_, _>>().map_err(raise)?;
-        let mut kinds = sources
-            .iter()
-            .filter(|source| !source.dataset().is_empty())
-            .map(|source| (source.shape(), source.dataset().tokenizer().ok()));
-        if kinds.next().is_some_and(|first| kinds.any(|kind| kind != first)) {
-            return Err(PyValueError::new_err(
-                "the datasets differ in feature width or in tokenizer, so they cannot be blended",
-            ));
-        }
+        let datasets: Vec<_> = sources.iter().map(sampling::Clips::dataset).collect();
+        reelpack_dataset::Dataset::must_share_model(&datasets).map_err(raise)?;
+        reelpack_dataset::Dataset::must_share_tokenizer(&datasets).map_err(raise)?;
         Ok(Self(sources))
     }
 
@@ -170,9 +164,8 @@ impl Windows {
     #[new]
     fn new(py: Python, datasets: Vec<Bound<Dataset>>, length: usize, separator: Option<i32>) -> PyResult<Self> {
         let datasets: Vec<_> = datasets.iter().map(|dataset| dataset.get().inner.clone()).collect();
-        if datasets.windows(2).any(|pair| pair[0].tokenizer().ok() != pair[1].tokenizer().ok()) {
-            return Err(PyValueError::new_err("the datasets differ in tokenizer, so they cannot be blended"));
-        }
+        let blended: Vec<_> = datasets.iter().map(|dataset| &**dataset).collect();
+        reelpack_dataset::Dataset::must_share_tokenizer(&blended).map_err(raise)?;
         py.detach(|| {
             datasets
                 .into_iter()

@@ -1,11 +1,13 @@
 //! The worker that needs no libtorch.
 
 use reelpack::models::native;
+use reelpack::stages::video;
 use reelpack::worker::{extraction, thumbnails};
 
 fn main() {
     match std::env::args_os().nth(1) {
         Some(task) if task == thumbnails::TASK => thumbnails::serve(),
+        Some(task) if task == video::worker::TASK => video::worker::serve(),
         _ => extraction::serve(native::load),
     }
 }

@@ -1,58 +1,32 @@
-//! Every stage in one go. Running it again redoes only what has changed.
+//! Every stage in one go. A build adds or updates the videos that it is given, leaves the others as they are,
+//! and redoes only what has changed.
 
-mod card;
-mod inputs;
-mod packer;
-mod publish;
+mod options;
+mod recipe;
+mod removal;
+mod session;
 pub mod slurm;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use reelpack_dataset::layout::CAPTIONS;
+use reelpack_dataset::layout::{self, Split};
+use reelpack_dataset::store::{Manifest, Sources};
+use reelpack_dataset::{Features, IoContext};
 
-use inputs::{CaptionPlace, Inputs};
-use packer::Packer;
-use publish::Staging;
+pub use options::Options;
+pub use removal::{Change, Selection, remove, restore};
+use session::Published;
 
-use crate::captions::write::must_differ;
-use crate::captions::{Source, curate, dedup};
-use crate::extract::folder::Lengths;
-use crate::files::{Written, fingerprint};
+use crate::Result;
+use crate::account::Account;
+use crate::extract::{self, Mode, Precision};
 use crate::models::Checkpoint;
-use crate::pack::reuse::Reuse;
-use crate::pack::{shard, split, tokenize};
-use crate::plan::Part;
-use crate::{Result, caption_files, extract, progress};
-use reelpack_dataset::IoContext;
-
-const FEATURES: &str = "features";
-/// With curation, [`CAPTIONS`] is what that keeps, and this is what it was given.
-const UNCURATED: &str = "uncurated_captions.pkl";
-const STATE: &str = "build_state.json";
-/// What the state calls the [`CaptionPlace`].
-const CAPTION_PLACE: &str = "raw captions";
-
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// A caption file or folder [default: the files beside the videos]
-    pub captions: Option<PathBuf>,
-    /// Which of a video's caption files to take, such as de for ID.de.vtt [default: en, or the only one]
-    pub language: Option<String>,
-    /// Remove videos by the rules under Curation
-    pub curate: bool,
-    /// For --min-picture-match: S3D's s3d_dict.npy, or CLIP's tokenizer.json [default: beside the weights]
-    pub dictionary: Option<PathBuf>,
-    /// Extract nothing: pack what the parts of a --split have extracted
-    pub pack_only: bool,
-    pub extract: extract::Options,
-    pub dedup: dedup::Options,
-    pub curation: curate::Options,
-    pub lists: split::Options,
-    pub shard: shard::Options,
-    pub tokenize: tokenize::Options,
-}
+use crate::outputs::tokens::Tokenizer;
+use crate::progress::note;
+use crate::sources::{self, Part, Plan};
+use crate::stages::corpus::split;
+use crate::stages::video;
 
 #[derive(Debug)]
 pub struct Summary {
@@ -63,75 +37,132 @@ pub struct Summary {
 
 #[derive(Debug)]
 pub struct Packed {
-    pub dedup: dedup::Summary,
-    pub curate: Option<curate::Summary>,
-    pub split: split::Summary,
-    pub shard: shard::Summary,
-    pub tokenize: tokenize::Summary,
-    /// The four paths that MMPT's trainer needs, by the names in its config.
-    pub trainer_paths: [(&'static str, PathBuf); 4],
+    /// Of each stage and output.
+    pub accounts: Vec<Account>,
+    pub trainer_paths: TrainerPaths,
+}
+
+/// What MMPT's trainer needs, by the names in its config. It is shown as YAML.
+#[derive(Debug)]
+pub struct TrainerPaths {
+    pub train_path: PathBuf,
+    pub val_path: PathBuf,
+    pub vfeat_dir: PathBuf,
+    /// The token shards' folder and prefix; `None` without captions.
+    pub tfeat_dir: Option<PathBuf>,
 }
 
 impl Summary {
     pub fn failures(&self) -> usize {
-        self.extract.failures()
-            + self.packed.as_ref().map_or(0, |packed| packed.dedup.losses.total() + packed.split.failures())
+        let accounts = self.packed.iter().flat_map(|packed| &packed.accounts);
+        self.extract.failures() + accounts.map(|account| account.failures).sum::<usize>()
     }
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Some(Packed { dedup, curate, split, shard, tokenize, .. }) = &self.packed else {
-            return write!(
-                f,
-                "{}\nOnce every part is done, run this command with --pack-only in place of --split.",
-                self.extract
-            );
+        write!(f, "{}", self.extract)?;
+        let Some(packed) = &self.packed else {
+            return f.write_str("\nOnce every part is done, run this command with --pack-only in place of --split.");
         };
-        let curate = curate.as_ref().map_or(String::new(), |curate| format!("{curate}\n"));
-        write!(f, "{}\n{dedup}\n{curate}{split}\n{shard}\n{tokenize}", self.extract)
+        for account in packed.accounts.iter().filter(|account| !account.text.is_empty()) {
+            write!(f, "\n{}", account.text)?;
+        }
+        if packed.trainer_paths.tfeat_dir.is_none() {
+            f.write_str("\nNo captions were found, so the dataset has features alone; --captions adds text.")?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for TrainerPaths {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let yaml = |path: &Path| {
+            let text = path.to_string_lossy();
+            let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-+=@".contains(c));
+            if is_plain { text.into_owned() } else { serde_json::json!(text).to_string() }
+        };
+        writeln!(f, "train_path: {}", yaml(&self.train_path))?;
+        writeln!(f, "val_path: {}", yaml(&self.val_path))?;
+        write!(f, "vfeat_dir: {}", yaml(&self.vfeat_dir))?;
+        self.tfeat_dir.iter().try_for_each(|path| write!(f, "\ntfeat_dir: {}", yaml(path)))
     }
 }
 
 /// Checks the inputs and fetches weights and tokenizer, for machines that may have no network.
-pub fn prepare(videos: &[PathBuf], options: &Options) -> Result<()> {
-    Inputs::open(videos, options)?;
-    Checkpoint::open(&options.extract.locate_weights()?).map(drop)
+pub fn prepare(videos: &[PathBuf], out: &Path, options: &Options) -> Result<()> {
+    let out = &std::path::absolute(out).or_cannot("open", out)?;
+    if recipe::stages(videos, out, options)?.is_given_captions {
+        Tokenizer::load(&options.tokenize.tokenizer)?;
+    }
+    let features = Features::open(&out.join(layout::FEATURES))?;
+    Checkpoint::open(&options.extract.locate_weights(&features)?).map(drop)
 }
 
-/// Builds the dataset of the videos under `videos` in the folder `out`.
+/// Adds the videos under `videos` to the dataset in the folder `out`, which may be new.
+/// [`Options::recorded`] gives the options that go on as the last build did.
 pub fn build(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Summary> {
     let out = &std::path::absolute(out).or_cannot("open", out)?;
-    let features = &out.join(FEATURES);
-    if options.extract.split.is_some_and(|part| part != Part::WHOLE) {
-        return Ok(Summary { extract: extract::extract(videos, features, &options.extract)?, packed: None });
+    if !options.extract.is_whole() {
+        return build_part(videos, out, &options.extract);
     }
-    // The quick steps come first, so that a mistake in them shows before days of extraction.
-    let inputs = Inputs::open(videos, options)?;
-    [CAPTIONS, UNCURATED].iter().try_for_each(|name| must_differ(inputs.captions.path(), &out.join(name)))?;
-    let staging = Staging::open(out)?;
-    let reuse = Reuse::open(out.join(STATE), staging.live.clone());
-    reuse.remember(CAPTION_PLACE, &inputs.caption_place, &Written::new())?;
-    let deduplicated = out.join(if options.curate { UNCURATED } else { CAPTIONS });
-    let version = ("dedup", inputs.captions.version(), inputs.captions.passed_over, &options.dedup, options.curate);
-    let dedup = reuse.or_make(&fingerprint(version), out, || {
-        caption_files::dedup(&inputs.captions, &Lengths::default(), &deduplicated, &options.dedup)
-    })?;
-
-    let extract = match options.pack_only {
-        false => extract::extract(videos, features, &options.extract)?,
-        true => extract::survey(videos, features, &options.extract)?,
-    };
-    if !options.lists.allow_incomplete {
-        split::refuse_pending(features, extract.pending)?;
-    }
-    let packer = Packer { out, features, options, staging, reuse };
-    let packed = packer.pack(inputs, dedup, &extract).inspect_err(|_| progress::note(&extract))?;
-    Ok(Summary { extract, packed: Some(packed) })
+    let videos = &without_those_that_are_gone(videos, out);
+    session::change(out, options, recipe::stages(videos, out, options)?, |mut session| {
+        let mut extraction = match options.pack_only {
+            false => session.extract(videos, &options.extract, Mode::Extract)?,
+            true => session.extract(videos, &final_options(&options.extract), Mode::Survey)?,
+        };
+        if !options.lists.allow_incomplete {
+            split::refuse_pending(extraction.features.folder(), extraction.summary.pending)?;
+        }
+        let admitted = session.admit(&mut extraction);
+        let (summary, features) = extraction.into_summary_and_features();
+        let published = admitted.and_then(|()| session.publish(&features)).inspect_err(|_| note(&summary))?;
+        Ok(Summary { extract: summary, packed: Some(Packed::new(out, published)) })
+    })
 }
 
-/// The captions that the dataset in `out` was last built from, if it says where they were.
-pub(crate) fn raw_captions(out: &Path) -> Option<Result<Source>> {
-    let (place, _): (CaptionPlace, _) = Reuse::open(out.join(STATE), PathBuf::new()).find(CAPTION_PLACE, out)?;
-    Some(place.open())
+/// Does all that can be done for each video alone.
+fn build_part(videos: &[PathBuf], out: &Path, options: &extract::Options) -> Result<Summary> {
+    let extraction =
+        extract::run(|| Plan::new(videos, options.ids), &out.join(layout::FEATURES), options, Mode::Extract)?;
+    let part = options.split.unwrap_or(Part::WHOLE);
+    video::run(&extraction.features, &extraction.records, part, options.thread_count())?;
+    Ok(Summary { extract: extraction.summary, packed: None })
+}
+
+/// What the parts did is final: whether they retried, or which arithmetic they asked for, is past.
+fn final_options(options: &extract::Options) -> extract::Options {
+    extract::Options { retry_failed: false, keep_truncated: false, precision: Precision::Auto, ..options.clone() }
+}
+
+/// A dataset outlives its videos, so the command that built it still works once they are deleted.
+fn without_those_that_are_gone(videos: &[PathBuf], dataset: &Path) -> Vec<PathBuf> {
+    let manifest = Manifest::read(&dataset.join(layout::MANIFEST)).ok().flatten();
+    let earlier = manifest.map(|manifest| manifest.sources.videos).unwrap_or_default();
+    let mut places = sources::places(videos);
+    places.retain(|place| {
+        let is_gone = !place.exists() && earlier.contains(&Sources::name_of(place));
+        if is_gone {
+            note(format_args!(
+                "warning: {} is not there; the videos that came from it stay as they are",
+                place.display()
+            ));
+        }
+        !is_gone
+    });
+    places
+}
+
+impl Packed {
+    fn new(dataset: &Path, Published { accounts, token_prefix }: Published) -> Self {
+        let shards = dataset.join(layout::SHARDS);
+        let trainer_paths = TrainerPaths {
+            train_path: Split::Train.list(dataset),
+            val_path: Split::Val.list(dataset),
+            tfeat_dir: token_prefix.map(|prefix| shards.join(prefix)),
+            vfeat_dir: shards,
+        };
+        Self { accounts, trainer_paths }
+    }
 }

@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use reelpack::dataset::downstream::Set;
+use reelpack::dataset::id::Naming;
 use reelpack::dataset::tokenizer::BERT;
-use reelpack::export;
 use reelpack::models::Model;
+use reelpack::outputs::export;
 
 use super::options::{
     Building, Curation, Deduplication, Exporting, Extraction, Reporting, Searching, Sharding, Slurm, Splitting,
-    TextTower, Tokens, export_formats, models,
+    TextTower, Tokens, export_formats, models, namings,
 };
 
-/// Builds video-text datasets: S3D features, deduplicated captions and MMPT's shards.
+/// Turns videos, with any text or none, into a training set: features, captions, tables and MMPT's shards.
 #[derive(Parser)]
 #[command(name = "reelpack", version, max_term_width = 100)]
 #[command(
@@ -26,10 +27,17 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
 pub enum Command {
-    /// Run every stage: videos and captions in, train and val shards out
+    /// Run every stage: add videos and their captions to a dataset, which goes on with its own settings
     #[command(after_help = "Example:\n  reelpack build --videos videos --captions raw_caption.json --out dataset")]
     Build(Build),
+    /// Take videos out of a dataset, with their rows and text, and keep them out
+    #[command(after_help = "Example:\n  reelpack remove dataset clip01 clip02")]
+    Remove(Selected),
+    /// Undo `remove` or --exclude for some videos
+    #[command(after_help = "Example:\n  reelpack restore dataset --list benchmark.txt")]
+    Restore(Selected),
     /// Turn each video into a file of features
     #[command(after_help = "Example:\n  reelpack extract --videos videos --out features --split 0/10")]
     Extract {
@@ -56,7 +64,7 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         features: Option<PathBuf>,
         #[command(flatten)]
-        language: Language,
+        choice: CaptionChoice,
         #[command(flatten)]
         flags: Deduplication,
     },
@@ -78,7 +86,7 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         config: Option<PathBuf>,
         #[command(flatten)]
-        language: Language,
+        choice: CaptionChoice,
         #[command(flatten)]
         flags: Curation,
         #[command(flatten)]
@@ -99,7 +107,7 @@ pub enum Command {
         #[arg(long, value_name = "N", conflicts_with = "split_seed")]
         seed: Option<u64>,
         #[command(flatten)]
-        language: Language,
+        choice: CaptionChoice,
         #[command(flatten)]
         flags: Splitting,
     },
@@ -130,7 +138,7 @@ pub enum Command {
         #[arg(long, value_name = "DIR", required_unless_present = "mmpt_config")]
         shards: Option<PathBuf>,
         #[command(flatten)]
-        language: Language,
+        choice: CaptionChoice,
         #[command(flatten)]
         flags: Tokens,
     },
@@ -219,7 +227,7 @@ pub enum Command {
         /// The --out of `build` or `shard`
         folder: PathBuf,
         #[arg(long, ignore_case = true, value_parser = export_formats())]
-        format: export::Format,
+        format: &'static dyn export::Format,
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
         #[command(flatten)]
@@ -282,16 +290,32 @@ pub struct Videos {
 }
 
 #[derive(Args)]
-pub struct Language {
+pub struct CaptionChoice {
     /// Which of a video's caption files to take, such as de for ID.de.vtt [default: en, or the only one]
     #[arg(long = "language", value_name = "CODE")]
     pub code: Option<String>,
+    /// Which part of a caption file's path is its video's id
+    #[arg(long, ignore_case = true, default_value = "name", value_parser = namings())]
+    pub ids: Naming,
+}
+
+#[derive(Args)]
+pub struct Selected {
+    /// The --out of `build`
+    pub dataset: PathBuf,
+    /// Videos, by id or file name; put -- before any that starts with a dash
+    #[arg(value_name = "ID", required_unless_present = "list")]
+    pub ids: Vec<String>,
+    /// A file that lists videos, in any form that --exclude takes. Repeatable.
+    #[arg(long, value_name = "FILE")]
+    pub list: Vec<PathBuf>,
 }
 
 #[derive(Args)]
 pub struct Build {
-    #[command(flatten)]
-    pub videos: Videos,
+    /// Folders of videos, searched at any depth; comma-separated, or repeat the flag. Needed for a new dataset.
+    #[arg(long, alias = "vdir", value_name = "DIR")]
+    pub videos: Vec<PathBuf>,
     /// Folder for the dataset
     #[arg(long, value_name = "DIR")]
     pub out: PathBuf,

@@ -11,21 +11,23 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, FromArgMatches};
+use reelpack::build::{Change, Selection};
 use reelpack::captions::metadata::InfoFiles;
 use reelpack::captions::{Source, dedup};
+use reelpack::corpus::Lengths;
 use reelpack::dataset::Features;
-use reelpack::dataset::id::Naming;
 use reelpack::dataset::tokenizer::BERT;
-use reelpack::extract::folder::Lengths;
 use reelpack::extract::{Device, convert};
-use reelpack::pack::{shard, split, tokenize, verify};
-use reelpack::picture_match::Pictures;
+use reelpack::outputs::{export, report, shards, tokens, verify};
 use reelpack::progress::{counted, note};
 use reelpack::retrieval::{eval, search};
-use reelpack::{Result, build, caption_files, downstream, export, extract, report};
+use reelpack::stages::caption_files;
+use reelpack::stages::corpus::pictures::Pictures;
+use reelpack::stages::corpus::split;
+use reelpack::{Result, build, downstream, extract};
 use serde::Serialize;
 
-use args::{Build, Cli, Command, Language};
+use args::{Build, CaptionChoice, Cli, Command, Selected};
 use config::MmptDataset;
 use options::Flags;
 
@@ -49,18 +51,18 @@ pub fn run() -> Result<Exit> {
     let (_, given) = matches.subcommand().expect("a command is required");
     match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
         Command::Build(Build { videos, out, flags, .. }) => {
-            let summary = build::build(&videos.folders, &out, &flags.options())?;
+            let summary = build::build(&videos, &out, &flags.continuing(&out)?)?;
             let exit = close(&summary, summary.failures());
-            for (name, path) in summary.packed.iter().flat_map(|packed| &packed.trainer_paths) {
-                print(format_args!("{name}: {}", path.display()));
-            }
+            summary.packed.iter().for_each(|packed| print(&packed.trainer_paths));
             Ok(exit)
         }
+        Command::Remove(selected) => selected.change(build::remove),
+        Command::Restore(selected) => selected.change(build::restore),
         Command::Extract { videos, out, flags } => {
             extract::extract(&videos.folders, &out, &flags.options()).map(|summary| close(&summary, summary.failures()))
         }
-        Command::Dedup { captions, out, show, features, language, flags } => {
-            let captions = language.open(&captions)?;
+        Command::Dedup { captions, out, show, features, choice, flags } => {
+            let captions = choice.open(&captions)?;
             let options = flags.options();
             if let Some(id) = show {
                 let shown = dedup::show(&captions, &id, &options)?;
@@ -71,38 +73,38 @@ pub fn run() -> Result<Exit> {
                 }
             }
             let Some(out) = out else { return Ok(Exit::Done) };
-            let (summary, _) = caption_files::dedup(&captions, &lengths(features)?, &out, &options)?;
+            let summary = caption_files::dedup(&captions, &lengths(features)?, &out, &options)?;
             Ok(close(&summary, summary.losses.total()))
         }
-        Command::Curate { captions, out, features, info, language, flags, tower, .. } => {
+        Command::Curate { captions, out, features, info, choice, flags, tower, .. } => {
             let options = flags.options();
-            let info = InfoFiles::find(&[info.unwrap_or(captions.clone())], Naming::Name)?;
-            let (captions, features) = (language.open(&captions)?, features.as_deref().map(Features::folder_in));
+            let info = InfoFiles::find(&[info.unwrap_or(captions.clone())], choice.ids)?;
+            let captions = choice.open(&captions)?;
             let pictures = features.as_ref().filter(|_| options.min_picture_match.is_some());
             let pictures = pictures.map(|folder| Pictures::open(folder, &tower.options(), Device::Auto)).transpose()?;
-            let (summary, _) =
+            let summary =
                 caption_files::curate(&captions, &lengths(features)?, &info, pictures.as_ref(), &out, &options)?;
             let listed =
                 format!("{summary}\n  removals are listed in {}", caption_files::removals_file(&out).display());
             Ok(close(listed, summary.losses.total()))
         }
-        Command::Split { features, captions, out, seed, language, flags } => {
+        Command::Split { features, captions, out, seed, choice, flags } => {
             let mut options = flags.options();
-            options.split_seed = seed.unwrap_or(options.split_seed);
-            split::split(&features, captions.map(|path| language.open(&path)).transpose()?.as_ref(), &out, &options)
+            options.drawing.split_seed = seed.unwrap_or(options.drawing.split_seed);
+            split::split(&features, captions.map(|path| choice.open(&path)).transpose()?.as_ref(), &out, &options)
                 .map(|summary| close(&summary, summary.failures()))
         }
         Command::Shard { features, train, val, out, flags } => {
-            shard::shard(&features, &train, &val, &out, &flags.options()).map(|summary| close(summary, 0))
+            shards::shard(&features, &train, &val, &out, &flags.options()).map(|summary| close(summary, 0))
         }
-        Command::Tokenize { mmpt_config, mut captions, mut shards, language, mut flags } => {
+        Command::Tokenize { mmpt_config, mut captions, mut shards, choice, mut flags } => {
             if let Some(config) = mmpt_config.as_deref().map(MmptDataset::read).transpose()? {
                 captions.get_or_insert(config.caption_pkl_path);
                 shards.get_or_insert(config.target_dir);
                 flags.tokenizer.get_or_insert(config.bert_name);
             }
             let (captions, shards) = captions.zip(shards).expect("required unless the config gives them");
-            tokenize::tokenize(&language.open(&captions)?, &shards, &flags.options())
+            tokens::tokenize(&choice.open(&captions)?, &shards, &flags.options())
                 .map(|summary| close(&summary, summary.losses.total()))
         }
         Command::Status { folder, json } => extract::Status::of(&folder).map(|status| result(status, json)),
@@ -129,7 +131,7 @@ pub fn run() -> Result<Exit> {
         Command::Downstream { benchmark, set, videos, out, flags } => {
             let summary = downstream::extract(&benchmark.annotations, &set, &videos.folders, &out, &flags.options())?;
             // The Python reader tokenizes on the fly, and downloads nothing.
-            if let Err(error) = tokenize::Tokenizer::load(BERT) {
+            if let Err(error) = tokens::Tokenizer::load(BERT) {
                 note(format_args!("warning: the Python reader will need a tokenizer; {error}"));
             }
             print(format_args!("vfeat_dir: {}", summary.features.display()));
@@ -157,14 +159,21 @@ pub fn run() -> Result<Exit> {
     }
 }
 
-impl Language {
+impl Selected {
+    fn change(self, change: fn(&Path, &Selection) -> Result<Change>) -> Result<Exit> {
+        let change = change(&self.dataset, &Selection { ids: self.ids, lists: self.list })?;
+        Ok(close(&change, change.unknown.len()))
+    }
+}
+
+impl CaptionChoice {
     fn open(&self, captions: &Path) -> Result<Source> {
-        Source::open(captions, self.code.as_deref(), Naming::Name)
+        Source::open(captions, self.code.as_deref(), self.ids)
     }
 }
 
 fn lengths(features: Option<PathBuf>) -> Result<Lengths> {
-    features.map_or(Ok(Lengths::default()), |folder| Lengths::read(&folder))
+    features.map_or(Ok(Lengths::default()), |folder| Lengths::read(&Features::find(&folder)?))
 }
 
 fn close(summary: impl Display, failures: usize) -> Exit {

@@ -2,7 +2,7 @@
 
 use reelpack::Result;
 use reelpack::models::{Card, Model};
-use reelpack::pack::tokenize::Tokenizer;
+use reelpack::outputs::tokens::Tokenizer;
 use reelpack::progress::note;
 use serde_json::{Value, json};
 

@@ -2,19 +2,21 @@
 //! as they are: the defaults, or what a dataset has recorded.
 
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{BoolishValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use reelpack::build::{self, slurm};
 use reelpack::captions::{curate, dedup};
+use reelpack::dataset::id::Naming;
 use reelpack::dataset::store::Scaler;
 use reelpack::extract::{Backend, Device, Precision, Preset};
 use reelpack::models::Model;
-use reelpack::pack::{shard, split, tokenize};
-use reelpack::plan::Part;
+use reelpack::outputs::{export, report, shards, tokens};
 use reelpack::retrieval::search;
-use reelpack::{export, extract, report, text};
+use reelpack::sources::Part;
+use reelpack::stages::corpus::split;
+use reelpack::{extract, text};
 
 /// Flags that stand for the options `Self::Options`.
 pub trait Flags: Sized {
@@ -63,6 +65,13 @@ pub fn models() -> impl TypedValueParser<Value = Model> {
     one_of(Model::all().map(|model| choice(model.name(), model, model.card().title)))
 }
 
+pub fn namings() -> impl TypedValueParser<Value = Naming> {
+    one_of([
+        choice("name", Naming::Name, "The file's name: cats/001.mp4 is 001"),
+        choice("path", Naming::Path, "Its folders too: cats/001.mp4 is cats__001"),
+    ])
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Extraction")]
 pub struct Extraction {
@@ -78,6 +87,9 @@ pub struct Extraction {
     /// A checkpoint, its folder, or a name on the Hugging Face Hub [default: from pretrained_models/ or the cache, else downloaded]
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
+    /// Which part of a video's path is its id [default: name]
+    #[arg(long, ignore_case = true, value_parser = namings())]
+    ids: Option<Naming>,
     /// Extract only part I of N, counted from 0
     #[arg(long, value_name = "I/N")]
     pub split: Option<Part>,
@@ -152,6 +164,18 @@ impl Flags for Extraction {
     type Options = extract::Options;
 
     fn apply(self, options: &mut Self::Options) {
+        // A model or a preset brings its own recipe.
+        if self.model.is_some_and(|model| model != options.model) || self.preset.is_some() {
+            let extract::Options { ids, precision, model, .. } = *options;
+            *options = extract::Options::default();
+            options.ids = ids;
+            options.precision = precision;
+            options.model = model;
+        }
+        if self.window.is_some_and(|window| Some(window) != options.window) {
+            options.stride = None;
+        }
+        set(&mut options.ids, self.ids);
         set(&mut options.model, self.model);
         set(&mut options.preset, self.preset);
         set(&mut options.weights, self.weights);
@@ -259,7 +283,7 @@ pub struct Splitting {
     /// Seed of the hash that picks them [default: 0]
     #[arg(long, value_name = "N")]
     split_seed: Option<u64>,
-    /// Leave out a benchmark's videos, and their near-duplicates. Repeatable.
+    /// Leave out a benchmark's videos, and their duplicates; a dataset remembers them. Repeatable.
     #[arg(long, value_name = "LIST")]
     exclude: Vec<PathBuf>,
     /// Go on even though some planned videos have not been attempted
@@ -271,8 +295,8 @@ impl Flags for Splitting {
     type Options = split::Options;
 
     fn apply(self, options: &mut Self::Options) {
-        set(&mut options.val_fraction, self.val_fraction);
-        set(&mut options.split_seed, self.split_seed);
+        set(&mut options.drawing.val_fraction, self.val_fraction);
+        set(&mut options.drawing.split_seed, self.split_seed);
         options.exclude.extend(self.exclude);
         options.allow_incomplete |= self.allow_incomplete;
     }
@@ -291,7 +315,7 @@ pub struct Sharding {
 }
 
 impl Flags for Sharding {
-    type Options = shard::Options;
+    type Options = shards::Options;
 
     fn apply(self, options: &mut Self::Options) {
         set(&mut options.shard_size, self.shard_size);
@@ -314,7 +338,7 @@ pub struct Tokens {
 }
 
 impl Flags for Tokens {
-    type Options = tokenize::Options;
+    type Options = tokens::Options;
 
     fn apply(self, options: &mut Self::Options) {
         if let Some(tokenizer) = self.tokenizer {
@@ -328,13 +352,16 @@ impl Flags for Tokens {
 
 #[derive(Args)]
 pub struct Building {
-    /// A caption file or folder [default: the files beside the videos]
+    /// A caption file or folder [default: the files beside the videos, if there are any]
     #[arg(long, value_name = "PATH")]
     captions: Option<PathBuf>,
     /// Which of a video's caption files to take, such as de for ID.de.vtt [default: en, or the only one]
     #[arg(long, value_name = "CODE")]
     language: Option<String>,
-    /// Remove videos by the rules under Curation
+    /// A table with a row for each video, in CSV, JSON Lines or Parquet; its column `split` is obeyed. Repeatable.
+    #[arg(long, value_name = "TABLE")]
+    metadata: Vec<PathBuf>,
+    /// Remove videos by the rules under Curation, which start from their defaults; --curate=0 turns them off
     #[arg(long, value_name = "0|1", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
     #[arg(value_parser = BoolishValueParser::new())]
     curate: Option<bool>,
@@ -358,13 +385,26 @@ pub struct Building {
     tokens: Tokens,
 }
 
+impl Building {
+    /// The options that the dataset in `out` has recorded, as these flags change them.
+    pub fn continuing(self, out: &Path) -> reelpack::Result<build::Options> {
+        let mut options = build::Options::recorded(out)?;
+        self.apply(&mut options);
+        Ok(options)
+    }
+}
+
 impl Flags for Building {
     type Options = build::Options;
 
     fn apply(self, options: &mut Self::Options) {
         set(&mut options.captions, self.captions);
         set(&mut options.language, self.language);
-        set(&mut options.curate, self.curate);
+        options.metadata.extend(self.metadata);
+        if let Some(curate) = self.curate {
+            options.curate = curate;
+            options.curation = curate::Options::default();
+        }
         set(&mut options.dictionary, self.dictionary);
         options.pack_only |= self.pack_only;
         self.extraction.apply(&mut options.extract);
@@ -449,13 +489,8 @@ impl Flags for Reporting {
     }
 }
 
-pub fn export_formats() -> impl TypedValueParser<Value = export::Format> {
-    one_of([
-        choice("megatron", export::Format::Megatron, "Tokens as SPLIT.bin and SPLIT.idx"),
-        choice("nanoset", export::Format::Nanoset, "Tokens as datatrove's SPLIT/tokens.ds, which nanotron reads"),
-        choice("webdataset", export::Format::Webdataset, "Features and cues as SPLIT-00000.tar and so on"),
-        choice("parquet", export::Format::Parquet, "Features and cues as SPLIT-00000.parquet and so on"),
-    ])
+pub fn export_formats() -> impl TypedValueParser<Value = &'static dyn export::Format> {
+    one_of(export::FORMATS.iter().map(|&format| choice(format.name(), format, format.description())))
 }
 
 #[derive(Args)]
@@ -490,7 +525,10 @@ pub struct Slurm {
     /// GPUs for each extraction task, as for sbatch --gpus: 1, or a100:2
     #[arg(long, value_name = "N")]
     gpus: Option<String>,
-    /// Cores for each task [default: 16 with --gpus, else the cluster's]
+    /// Resources for each extraction task, as for sbatch --gres: gpu:1
+    #[arg(long, value_name = "LIST")]
+    gres: Option<String>,
+    /// Cores for each task [default: 16 with a GPU, else the cluster's]
     #[arg(long, alias = "cpus", value_name = "N")]
     cpus_per_task: Option<NonZeroU32>,
     #[arg(long, value_name = "NAME")]
@@ -504,9 +542,15 @@ pub struct Slurm {
     /// Times that a job is requeued after it was killed or ran out of time [default: 20]
     #[arg(long, value_name = "N")]
     max_requeues: Option<u32>,
-    /// A further option for both jobs, such as --sbatch=--mem=16G
+    /// A further option, such as --sbatch=--account=lab. One that asks for GPUs or nodes is for extraction alone.
     #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
     sbatch: Vec<String>,
+    /// A further option for the extraction alone
+    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
+    extract_sbatch: Vec<String>,
+    /// A further option for the packing alone
+    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
+    pack_sbatch: Vec<String>,
     /// Print the two scripts and submit nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -523,6 +567,9 @@ impl Flags for Slurm {
         set(&mut options.pack_partition, self.pack_partition);
         set(&mut options.time, self.time);
         set(&mut options.max_requeues, self.max_requeues);
+        set(&mut options.gres, self.gres);
         options.sbatch.extend(self.sbatch);
+        options.extract_sbatch.extend(self.extract_sbatch);
+        options.pack_sbatch.extend(self.pack_sbatch);
     }
 }

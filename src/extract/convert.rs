@@ -4,17 +4,16 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use reelpack_dataset::id::without_video_extension;
 use reelpack_dataset::npy::Npy;
-use reelpack_dataset::{Features, write_file};
+use reelpack_dataset::store::{FeaturesManifest, Settings};
+use reelpack_dataset::{Features, is_same_file, write_file};
 
-use super::folder::{Manifest, Settings};
-use super::last_weights;
+use super::model_of;
 use crate::models::network::Linear;
 use crate::models::{Checkpoint, Model, RawKind, s3d};
-use crate::plan::without_video_extension;
 use crate::progress::{Progress, counted, note};
-use crate::{Error, Result, stop};
-use reelpack_dataset::is_same_file;
+use crate::{Error, Result, stop, supervisor};
 
 /// How near to 1 the length of a normalised fp16 row is.
 const UNIT_TOLERANCE: f32 = 2e-3;
@@ -39,15 +38,17 @@ impl fmt::Display for Summary {
 
 /// Writes normalised fp16 embeddings into `out`. A file named `ID.mp4.npy` becomes `ID.npy`.
 pub fn convert(features: &Path, out: &Path, weights: Option<&Path>) -> Result<Summary> {
-    let (source, manifest) = (Features::open(features)?, Manifest::read(features)?);
-    if is_same_file(out, features) {
+    let source = Features::find(features)?;
+    if is_same_file(out, source.folder()) {
         return Err(Error::Usage("--out must not be the folder that is converted".into()));
     }
-    let weights = weights.map(PathBuf::from).or_else(|| last_weights::read(features));
+    let weights = weights.map(PathBuf::from).or_else(|| source.last_weights());
     let weights = Model::with_raw(RawKind::Pooled).locate_weights(weights.as_deref())?;
     let checkpoint = Checkpoint::open(&weights)?;
-    let (head, mut settings) = (s3d::head(&checkpoint)?, super::Options::default().settings(&checkpoint)?);
-    let (names, has_own_names) = (source.ids()?, manifest.is_some());
+    let head = s3d::head(&checkpoint)?;
+    let mut settings = super::Options::default().settings(&checkpoint)?;
+    let names = source.ids()?;
+    let has_own_names = source.manifest().is_some();
     if names.is_empty() {
         return Err(Error::invalid(features, "has no .npy file; check --features"));
     }
@@ -55,31 +56,32 @@ pub fn convert(features: &Path, out: &Path, weights: Option<&Path>) -> Result<Su
     let mut ids: Vec<&str> = names.iter().map(|name| id_of(name)).collect();
     ids.sort_unstable();
     let is_foreign = |present: Vec<String>| present.iter().any(|id| ids.binary_search(&&**id).is_err());
-    let would_mix = match Manifest::read(out)? {
+    let mut target = Features::open(out)?;
+    let would_mix = match target.manifest() {
         // How others' rows were made is not known, so they get no manifest and may not join ours.
         Some(_) => !has_own_names,
-        None => Features::open(out).and_then(|out| out.ids()).is_ok_and(is_foreign),
+        None => target.ids().is_ok_and(is_foreign),
     };
     if would_mix {
         return Err(Error::invalid(out, "has other features, which these must not mix with; choose another --out"));
     }
-    if let Some(Manifest { settings: made, adopted, libraries, .. }) = manifest {
-        if made.model.card().raw_kind_at(made.width) != Some(RawKind::Pooled) {
+    if let Some(FeaturesManifest { settings: made, adopted, libraries, .. }) = source.manifest().cloned() {
+        if model_of(&made)?.card().raw_kind_at(made.width) != Some(RawKind::Pooled) {
             return Err(Error::invalid(features, "does not hold S3D's 1024-d vectors, so there is nothing to convert"));
         } else if made.l2_normalize {
             return Err(Error::invalid(features, NORMALISED));
         }
         made.weights.must_be(&settings.weights, &weights)?;
         settings.recipe = made.recipe;
-        Manifest::new(&settings, adopted, libraries).claim(out)?;
+        target.claim(FeaturesManifest { adopted, ..FeaturesManifest::new(settings.clone(), 0, libraries) })?;
     }
 
-    let target = Features::open(out)?;
     let progress = Progress::described("convert", names.len() as u64);
     let one = |name: &String| {
         stop::check()?;
         progress.advance(1);
-        let (id, path) = (id_of(name), source.file(name));
+        let id = id_of(name);
+        let path = source.file(name);
         let embeddings = match ids.get(ids.partition_point(|other| *other < id) + 1) {
             Some(&next) if next == id => {
                 Err(Error::invalid(&path, format!("another file has the id {id:?} too; remove one")))
@@ -99,7 +101,7 @@ pub fn convert(features: &Path, out: &Path, weights: Option<&Path>) -> Result<Su
     };
     let converted = names.par_iter().map(one).sum::<Result<usize>>()?;
     if converted > 0 {
-        last_weights::write(out, &weights)?;
+        target.set_last_weights(&weights)?;
     }
     Ok(Summary { converted, failed: names.len() - converted, stand_in_weights: settings.weights.stand_in })
 }
@@ -118,7 +120,8 @@ fn embed(path: &Path, head: &Linear, settings: &Settings) -> Result<Vec<u8>> {
     let mut bytes = settings.row_type().header(file.rows);
     for row in head.apply_to_rows(&pooled).rows() {
         bytes.extend(
-            settings.encode(row.to_vec()).ok_or_else(|| Error::invalid(path, "holds NaN or infinity; get it again"))?,
+            supervisor::encode(row.to_vec(), settings)
+                .ok_or_else(|| Error::invalid(path, "holds NaN or infinity; get it again"))?,
         );
     }
     Ok(bytes)

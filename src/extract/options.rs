@@ -3,10 +3,13 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use super::folder::Settings;
+use reelpack_dataset::Features;
+use reelpack_dataset::id::Naming;
+use reelpack_dataset::store::{Identity, Settings};
+
 use crate::media::{Recipe, Scaler};
 use crate::models::{Checkpoint, Model, RawKind};
-use crate::plan::Part;
+use crate::sources::Part;
 use crate::worker::protocol::{Backend, Device, Precision};
 use crate::{Error, Result};
 
@@ -28,6 +31,8 @@ pub struct Options {
     pub preset: Preset,
     /// A checkpoint, its folder, or a name on the Hugging Face Hub [default: from pretrained_models/ or the cache, else downloaded]
     pub weights: Option<PathBuf>,
+    /// Which part of a video's path is its id
+    pub ids: Naming,
     /// Extract only part I of N, counted from 0
     pub split: Option<Part>,
     /// auto, cpu, cuda (every visible card) or cuda:N
@@ -70,6 +75,7 @@ impl Default for Options {
             model: Model::default(),
             preset: Preset::default(),
             weights: None,
+            ids: Naming::default(),
             split: None,
             device: Device::default(),
             backend: Backend::default(),
@@ -93,6 +99,26 @@ impl Default for Options {
 }
 
 impl Options {
+    /// The options that make more rows like those of these settings.
+    pub fn continuing(settings: &Settings) -> Result<Self> {
+        let model = model_of(settings)?;
+        let raw = model.card().raw_kind_at(settings.width);
+        let Recipe { fps, window, stride, scaler, hflip, .. } = settings.recipe;
+        Ok(Self {
+            model,
+            half_precision: settings.dtype.size() == 2,
+            l2_normalize: settings.l2_normalize,
+            hflip,
+            scaler: Some(scaler),
+            fps: Some(fps),
+            stride: Some(stride as u16),
+            window: Some(window as u16),
+            pooled: raw == Some(RawKind::Pooled),
+            logits: raw == Some(RawKind::Logits),
+            ..Self::default()
+        })
+    }
+
     /// Fails if the options do not suit the model.
     pub(crate) fn recipe(&self) -> Result<Recipe> {
         let only_for = [
@@ -116,8 +142,14 @@ impl Options {
             return Err(Error::Usage(format!("the model {} {problem}, not {window}", self.model)));
         }
         let stride = self.stride.or(self.window).map_or(usual.stride, usize::from);
-        let (fps, scaler) = (self.fps.unwrap_or(usual.fps), self.scaler.unwrap_or_default());
+        let fps = self.fps.unwrap_or(usual.fps);
+        let scaler = self.scaler.unwrap_or_default();
         Ok(Recipe { fps, window, stride, scaler, hflip: self.hflip, ..usual })
+    }
+
+    /// Whether the run is for all videos, and not for one part of them.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.split.is_none_or(|part| part == Part::WHOLE)
     }
 
     /// Whether rows are taken from before the model's last step.
@@ -130,21 +162,44 @@ impl Options {
     }
 
     pub(super) fn settings(&self, checkpoint: &Checkpoint) -> Result<Settings> {
+        self.settings_with(checkpoint.identity()?, self.width(checkpoint)?)
+    }
+
+    /// Whether rows of these settings are what is asked for, if the weights are the same.
+    pub(super) fn fit(&self, settings: &Settings) -> Result<bool> {
+        let is_raw_there = self.model.card().raw_kind_at(settings.width).is_some();
+        Ok(self.is_raw() == is_raw_there && self.settings_with(settings.weights.clone(), settings.width)? == *settings)
+    }
+
+    fn settings_with(&self, weights: Identity, width: usize) -> Result<Settings> {
         Ok(Settings {
-            model: self.model,
-            width: self.width(checkpoint)?,
-            weights: checkpoint.identity()?,
+            model: self.model.name().to_owned(),
+            weights,
+            width,
             recipe: self.recipe()?,
             l2_normalize: self.l2_normalize && self.model.card().can_normalize(),
             dtype: self.model.card().dtype(self.is_raw(), self.half_precision),
         })
     }
 
-    pub(crate) fn locate_weights(&self) -> Result<PathBuf> {
-        self.model.locate_weights(self.weights.as_deref())
+    /// Those that are given, or else those that last made rows of this model in `features`, or else the model's own.
+    pub(crate) fn locate_weights(&self, features: &Features) -> Result<PathBuf> {
+        let has_our_model = features.manifest().is_some_and(|manifest| manifest.settings.model == self.model.name());
+        let last = || features.last_weights().filter(|_| has_our_model);
+        self.model.locate_weights(self.weights.clone().or_else(last).as_deref())
     }
 
-    pub(super) fn thread_count(&self) -> usize {
-        self.threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    pub(crate) fn thread_count(&self) -> usize {
+        self.threads.map_or_else(reelpack_runtime::cores, NonZeroUsize::get)
     }
+}
+
+/// The model that rows of these settings come from.
+pub(crate) fn model_of(settings: &Settings) -> Result<Model> {
+    Model::named(&settings.model).ok_or_else(|| {
+        Error::Unavailable(format!(
+            "the features are of a model {:?} that is not known; upgrade Reelpack",
+            settings.model
+        ))
+    })
 }

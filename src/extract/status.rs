@@ -7,14 +7,13 @@ use std::time::Duration;
 
 use indicatif::{HumanCount, HumanDuration};
 use reelpack_dataset::Features;
+use reelpack_dataset::store::{History, SavedPlan, now};
 use serde::Serialize;
 
-use super::folder::Manifest;
-use super::records::now;
-use super::resume::Holdings;
+use super::holdings::Holdings;
 use crate::media::{Cause, Failure};
 use crate::progress::counted;
-use crate::{Error, Result, plan};
+use crate::{Error, Result};
 
 /// The rate is taken over this many seconds before the latest record.
 const RATE_WINDOW: f64 = 900.0;
@@ -51,40 +50,44 @@ pub struct FailedVideo {
 impl Status {
     /// `folder` is a feature folder, or the `--out` of a build.
     pub fn of(folder: &Path) -> Result<Self> {
-        let features = Features::folder_in(folder);
-        if Manifest::read(&features)?.is_none() {
+        let features = Features::find(folder)?;
+        if features.manifest().is_none() {
             return Err(Error::invalid(
                 folder,
                 "no extraction has begun here; give the --out of `reelpack extract` or `reelpack build`",
             ));
         }
-        let (planned, holdings) = rayon::join(|| plan::saved_keys(&features), || Holdings::read(&features));
-        let (planned, holdings) = (planned?, holdings?);
+        let (planned, holdings) = rayon::join(|| SavedPlan(&features).keys(), || Holdings::read(&features));
+        let holdings = holdings?;
+        let mut planned = planned?;
+        planned.retain(|&key| !holdings.removed.has(key));
         let mut status = Self { without_video: holdings.file_count(), ..Self::default() };
         for &key in &planned {
             let has_file = holdings.has_file(key);
             status.without_video -= usize::from(has_file);
             match holdings.records.get(key) {
-                Some(entry) if let Some(failed) = &entry.failure => {
-                    *status.failures_by_cause.entry(failed.1.cause).or_default() += 1;
-                    status.failures.push(FailedVideo { id: failed.0.clone(), failure: failed.1.clone() });
+                Some(History { failed: Some(failed), .. }) if let Some(failure) = failed.failure.as_deref() => {
+                    *status.failures_by_cause.entry(failure.cause).or_default() += 1;
+                    status.failures.push(FailedVideo { id: failed.id.to_string(), failure: failure.clone() });
                 }
-                Some(entry) if has_file => {
+                Some(History { made: Some(made), .. }) if has_file => {
                     status.done += 1;
-                    status.rows += u64::from(entry.rows);
-                    status.damaged += usize::from(entry.decode_errors > 0 || entry.kept_truncated);
+                    status.rows += u64::from(made.rows);
+                    status.damaged += usize::from(made.is_damaged());
                 }
                 _ => status.pending += 1,
             }
         }
         status.failures.sort_by(|a, b| a.id.cmp(&b.id));
-        (status.failed, status.total) = (status.failures.len(), planned.len());
+        status.failed = status.failures.len();
+        status.total = planned.len();
         status.estimate(&holdings);
         Ok(status)
     }
 
     fn estimate(&mut self, holdings: &Holdings) {
-        let worked = || holdings.records.iter().filter(|entry| !entry.adopted);
+        let worked =
+            || holdings.records.iter().filter_map(|(_, history)| history.latest()).filter(|entry| !entry.adopted);
         let Some(latest) = worked().map(|entry| entry.time).reduce(f64::max) else { return };
         self.seconds_since_last_record = Some((now() - latest).max(0.0));
         let recent = || worked().filter(|entry| entry.time > latest - RATE_WINDOW);
@@ -94,7 +97,8 @@ impl Status {
             let rate = (recent().count() - 1) as f64 / (latest - first.time);
             let rows: u64 = recent().map(|entry| u64::from(entry.rows)).sum();
             self.rows_per_second = Some((rows - u64::from(first.rows)) as f64 / (latest - first.time));
-            (self.videos_per_second, self.seconds_left) = (Some(rate), Some(self.pending as f64 / rate));
+            self.videos_per_second = Some(rate);
+            self.seconds_left = Some(self.pending as f64 / rate);
         }
     }
 }
@@ -115,7 +119,7 @@ impl fmt::Display for Status {
             counted(self.damaged, "video")
         )?;
         if self.without_video > 0 {
-            write!(f, "\n{} of videos that are gone", counted(self.without_video, "feature file"))?;
+            write!(f, "\n{} of videos that the latest run was not given", counted(self.without_video, "feature file"))?;
         }
         let time = |seconds: f64| HumanDuration(Duration::try_from_secs_f64(seconds).unwrap_or_default());
         if let (Some(videos), Some(rows), Some(left)) =

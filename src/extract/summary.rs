@@ -4,23 +4,30 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use indicatif::HumanCount;
+use reelpack_dataset::store::Record;
 
-use super::supervisor::Usage;
 use crate::media::Cause;
 use crate::models::STAND_IN_WARNING;
 use crate::progress::counted;
+use crate::supervisor::Usage;
 use crate::worker::protocol::Engine;
 
 /// Every video found is counted in one of `extracted`, `done_before`, `adopted`, `failed`,
-/// `other_parts` and `pending`.
+/// `removed`, `other_parts` and `pending`.
 #[derive(Debug, Default)]
 pub struct Summary {
     pub extracted: usize,
+    /// Of `extracted`, those whose file took the place of another video.
+    pub replaced: usize,
     pub done_before: usize,
+    /// Of all with features, those that had another id before.
+    pub renamed: usize,
     pub adopted: usize,
     pub failed: BTreeMap<Cause, usize>,
     /// Of `failed`, those that were not tried again.
     pub failed_before: usize,
+    /// Those that `reelpack remove` keeps out.
+    pub removed: usize,
     pub other_parts: usize,
     /// Videos that a survey found still to do.
     pub pending: usize,
@@ -52,9 +59,21 @@ impl Summary {
         self.extracted + self.done_before + self.adopted
     }
 
-    pub(super) fn count_damage(&mut self, decode_errors: u32, kept_truncated: bool) {
-        self.damaged += usize::from(decode_errors > 0 || kept_truncated);
-        self.decode_errors += u64::from(decode_errors);
+    pub(super) fn count_done_before(&mut self, made: &Record) {
+        self.done_before += 1;
+        self.count_damage(made);
+    }
+
+    pub(super) fn count_extracted(&mut self, made: &Record) {
+        self.extracted += 1;
+        self.replaced += usize::from(made.replaced);
+        self.renamed += usize::from(made.renamed_from.is_some());
+        self.count_damage(made);
+    }
+
+    fn count_damage(&mut self, made: &Record) {
+        self.damaged += usize::from(made.is_damaged());
+        self.decode_errors += u64::from(made.decode_errors);
     }
 }
 
@@ -65,6 +84,7 @@ impl fmt::Display for Summary {
             (self.done_before, "done before"),
             (self.adopted, "adopted"),
             (self.failures(), "failed"),
+            (self.removed, "removed before"),
             (self.other_parts, "left to other parts"),
             (self.pending, "pending"),
         ];
@@ -73,7 +93,16 @@ impl fmt::Display for Summary {
             .filter(|(count, _)| *count > 0)
             .map(|&(count, what)| format!("{} {what}", HumanCount(count as u64)));
         let total = counts.iter().map(|(count, _)| count).sum();
-        write!(f, "extract: {}: {}", counted(total, "video"), parts.collect::<Vec<_>>().join(", "))?;
+        match total {
+            0 => f.write_str("extract: no videos")?,
+            _ => write!(f, "extract: {}: {}", counted(total, "video"), parts.collect::<Vec<_>>().join(", "))?,
+        }
+        if self.replaced > 0 {
+            write!(f, "\n  {} replaced by another file at the same path", counted(self.replaced, "video"))?;
+        }
+        if self.renamed > 0 {
+            write!(f, "\n  {} renamed", counted(self.renamed, "video"))?;
+        }
         for (cause, count) in &self.failed {
             write!(f, "\n  {count} failed: {cause}")?;
         }

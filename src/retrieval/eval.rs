@@ -58,10 +58,10 @@ impl fmt::Display for Scores {
 
 /// Without a `set`, it takes the usual test set of the `annotations`.
 pub fn eval(features: &Path, annotations: &Path, set: Option<Set>, options: &Options) -> Result<Scores> {
-    let (folder, files) = (Features::folder_in(features), Annotations::open(annotations)?);
+    let files = Annotations::open(annotations)?;
     let set = set.map_or_else(|| usual_test(&files.sets()), Ok)?;
-    let filmed = Filmed::new(files.clips(set)?, &Features::open(&folder)?)?;
-    let matcher = Matcher::open(&folder, options, Device::Auto)?;
+    let filmed = Filmed::new(files.clips(set)?, &Features::find(features)?)?;
+    let matcher = Matcher::open(features, options, Device::Auto)?;
 
     let clips = filmed.clips.par_iter().map(|(_, file, rows)| mean_row(file, rows.clone()));
     let mut clips: Vec<Vec<f32>> = clips.collect::<Result<_>>()?;

@@ -6,14 +6,12 @@ mod tower;
 use std::path::{Path, PathBuf};
 
 use reelpack_dataset::Features;
-use reelpack_dataset::layout::Shards;
 use reelpack_dataset::npy::Npy;
-use serde::Deserialize;
+use reelpack_dataset::store::Settings;
 
 pub use tower::TextTower;
 
-use crate::extract::folder::Settings;
-use crate::extract::{Device, last_weights};
+use crate::extract::{Device, model_of};
 use crate::models::{Checkpoint, Model, RawKind, STAND_IN_WARNING};
 use crate::progress::note;
 use crate::{Error, Result};
@@ -40,8 +38,8 @@ pub struct Matcher {
 impl Matcher {
     /// `folder` holds features, or is the `--out` of a build.
     pub fn open(folder: &Path, options: &Options, device: Device) -> Result<Self> {
-        let made = settings_of(folder)?;
-        let model = made.as_ref().map(|made| made.model).or(options.model).unwrap_or_default();
+        let made = Settings::find(folder)?;
+        let model = made.as_ref().map(model_of).transpose()?.or(options.model).unwrap_or_default();
         if let Some(asked) = options.model.filter(|&asked| asked != model) {
             return Err(Error::invalid(
                 folder,
@@ -49,8 +47,8 @@ impl Matcher {
             ));
         }
         model.text()?;
-        let weights =
-            model.locate_weights(options.weights.clone().or_else(|| last_weights::read(folder)).as_deref())?;
+        let last_weights = || Features::find(folder).ok()?.last_weights();
+        let weights = model.locate_weights(options.weights.clone().or_else(last_weights).as_deref())?;
         let vocabulary = model.locate_vocabulary(&weights, options.dictionary.as_deref())?;
         let (identity, tower) = rayon::join(
             || Checkpoint::open(&weights)?.identity(),
@@ -75,25 +73,6 @@ impl Matcher {
         };
         Err(Error::invalid(&file.path, problem))
     }
-}
-
-/// From the manifest of a feature folder, of a build that has only its shards left, or of shards.
-fn settings_of(folder: &Path) -> Result<Option<Settings>> {
-    #[derive(Deserialize)]
-    struct Manifest {
-        settings: Either,
-    }
-    #[derive(Deserialize)]
-    #[serde(untagged)]
-    enum Either {
-        Build { extract: Settings },
-        Features(Settings),
-    }
-    let manifest: Option<Manifest> = match reelpack_dataset::json::read(&folder.join(Features::MANIFEST))? {
-        None => reelpack_dataset::json::read(&Shards(&Shards::folder_in(folder)).model_file())?,
-        found => found,
-    };
-    Ok(manifest.map(|Manifest { settings: Either::Build { extract: settings } | Either::Features(settings) }| settings))
 }
 
 /// The mean of some rows of a file.

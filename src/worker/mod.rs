@@ -1,13 +1,13 @@
 //! The worker processes, which do all that needs FFmpeg or libtorch, and write no file.
 //!
 //! Whatever a broken video does to one, the program that [`launch`]ed it survives. A worker does one
-//! task in its life: [`extraction`], [`texts`] or [`thumbnails`].
+//! task in its life: [`extraction`], [`texts`], [`thumbnails`], or the per-video stages.
 
 mod batch;
 pub mod extraction;
 pub(crate) mod launch;
 mod libtorch;
-mod process;
+pub(crate) mod process;
 pub mod protocol;
 pub mod texts;
 pub mod thumbnails;

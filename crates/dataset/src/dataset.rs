@@ -1,33 +1,47 @@
 //! One split of a dataset, ours or MMPT's, with every shard mapped.
 
-use std::collections::{BTreeSet, HashMap};
-use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use serde_json::{Map, Value, json};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::layout::{CUE_TOKENS, ShardName, Shards, Split};
-use crate::npy::{Dtype, RowType};
-use crate::{Error, IoContext, MappedTensor, Result, Rows};
+use crate::generation::Generation;
+use crate::layout::{self, Split};
+use crate::shards::{CUE_TOKENS, CueTensors, FeatureShard, Shards};
+use crate::store::{FeaturesManifest, Manifest, Settings, TokenSettings};
+use crate::{Catalogue, Cue, Cursor, Error, IoContext, Key, MappedTensor, Result, Rows};
 
-/// All shards are opened at once, so a later build cannot change what an open dataset reads.
+const MMPT_MODEL: &str = "s3d";
+
+/// All files are opened at once, so a later build cannot change what an open dataset reads.
 pub struct Dataset {
     folder: PathBuf,
+    split: Split,
     prefix: Option<String>,
+    /// What the token shards were made with, if that is known.
+    tokens: Option<TokenSettings>,
+    /// The same for the rows.
+    rows: Option<Settings>,
     rows_per_second: f64,
     ids: Vec<String>,
-    /// For each video, its shard and its place there.
-    places: Vec<(u32, u32)>,
+    places: Vec<Place>,
     shards: Vec<Shard>,
-    indices: OnceLock<HashMap<Box<str>, usize>>,
+    catalogue: Catalogue,
+    indices: OnceLock<HashMap<Key, usize>>,
+}
+
+/// Where a video is among the shards.
+#[derive(Clone, Copy)]
+struct Place {
+    shard: u32,
+    item: u32,
 }
 
 struct Shard {
     features: MappedTensor,
-    /// Times and token ids.
-    cues: Option<[MappedTensor; 2]>,
+    cues: Option<CueTensors<MappedTensor>>,
 }
 
 /// One video, borrowed from the maps. It has no cues if the dataset has no token shards.
@@ -37,7 +51,7 @@ pub struct Video<'a> {
     pub features: Rows<'a>,
     /// Start and end of each cue, in seconds.
     pub times: &'a [[f32; 2]],
-    /// Padded with [`crate::layout::PADDING`].
+    /// Padded with [`crate::shards::PADDING`].
     pub tokens: &'a [[i32; CUE_TOKENS]],
 }
 
@@ -56,51 +70,73 @@ impl<'a> Video<'a> {
 
 impl Dataset {
     /// `folder` is the `--out` of a build, or a folder of shards. `prefix`, such as
-    /// `raw_caption_dedup.bert-base-uncased.`, is needed only to choose among several sets of token shards.
+    /// `raw_caption_dedup.bert-base-uncased.`, chooses among several sets of token shards; by default it
+    /// is that of the latest build.
     pub fn open(folder: &Path, split: Split, prefix: Option<&str>) -> Result<Self> {
-        let folder = Shards::folder_in(folder);
-        let identity = || fs::metadata(&folder).map(|metadata| metadata.ino()).or_cannot("open", &folder);
-        loop {
-            // A build swaps the folder whole; if it did so meanwhile, we may hold shards of both.
-            let (before, opened) = (identity()?, Self::open_shards(Shards(&folder), split, prefix));
-            if identity()? == before {
-                return opened;
-            }
-        }
+        let [dataset] = Self::open_splits(folder, [split], prefix)?;
+        Ok(dataset)
     }
 
-    fn open_shards(names: Shards, split: Split, prefix: Option<&str>) -> Result<Self> {
-        let (table, prefix) = (names.read_meta(split)?, choose_prefix(names.0, prefix)?);
-        let (mut places, mut shards) = (Vec::new(), Vec::<Shard>::new());
-        for (number, ids) in table.iter().enumerate() {
-            let open = |path: &Path, wanted: Option<&RowType>| {
-                let tensor = MappedTensor::open(path)?;
-                let (found, len) = (tensor.data().row_type, tensor.len());
-                let problem = match wanted {
-                    Some(wanted) if wanted != found => format!("holds {found}, not {wanted}"),
-                    _ if len != ids.len() => format!("holds {len} videos, and the meta file names {}", ids.len()),
-                    _ => return Ok(tensor),
-                };
-                Err(Error::invalid(tensor.path(), format!("{problem}; make the shards again")))
-            };
-            let features =
-                open(&names.features(split, number), shards.first().map(|first| first.features.data().row_type))?;
-            let cues = prefix.as_ref().map(|prefix| {
-                let [times, tokens] = names.cues(prefix, split, number);
-                let times = open(&times, Some(&RowType::new(Dtype::F32, &[2])))?;
-                let tokens = open(&tokens, Some(&RowType::new(Dtype::I32, &[CUE_TOKENS])))?;
-                match times.starts() == tokens.starts() {
-                    true => Ok([times, tokens]),
-                    false => {
-                        Err(Error::invalid(tokens.path(), "has other numbers of cues than their times; tokenize again"))
-                    }
-                }
-            });
-            places.extend((0..ids.len() as u32).map(|item| (number as u32, item)));
-            shards.push(Shard { features, cues: cues.transpose()? });
+    /// The same for several splits, all of one build.
+    pub fn open_splits<const N: usize>(folder: &Path, splits: [Split; N], prefix: Option<&str>) -> Result<[Self; N]> {
+        let datasets: Vec<Self> = match Generation::folder_of(folder) {
+            None => {
+                let prefix = choose_prefix(Shards(folder), prefix, None)?;
+                splits.iter().map(|&split| Self::open_shards(folder, split, prefix.clone())).collect::<Result<_>>()?
+            }
+            Some(dataset) => Generation::open(&dataset, |generation| {
+                let open = |&split| Self::open_built(generation, split, prefix);
+                let lasting_folder = |opened| Self { folder: dataset.join(layout::SHARDS), ..opened };
+                splits.iter().map(|split| open(split).map(lasting_folder)).collect::<Result<_>>()
+            })?,
+        };
+        Ok(datasets.try_into().ok().expect("one for each split"))
+    }
+
+    fn open_built(generation: &Generation, split: Split, prefix: Option<&str>) -> Result<Self> {
+        let folder = generation.path(layout::SHARDS);
+        let manifest = Manifest::read(&generation.path(layout::MANIFEST))?;
+        let prefix = choose_prefix(Shards(&folder), prefix, manifest.as_ref())?;
+        let catalogue = Catalogue::open(generation, manifest.as_ref(), prefix.as_deref())?;
+        let mut dataset = Self { catalogue, ..Self::open_shards(&folder, split, prefix)? };
+        if let Some(Manifest { settings, .. }) = manifest {
+            dataset.rows = Some(settings.extract);
+            dataset.tokens =
+                dataset.tokens.or(settings.tokenize.filter(|built| Some(built.prefix()) == dataset.prefix));
         }
-        let (ids, rows_per_second) = (table.into_iter().flatten().collect(), names.rows_per_second()?);
-        Ok(Self { folder: names.0.to_owned(), prefix, rows_per_second, ids, places, shards, indices: OnceLock::new() })
+        Ok(dataset)
+    }
+
+    fn open_shards(folder: &Path, split: Split, prefix: Option<String>) -> Result<Self> {
+        let names = Shards(folder);
+        let mut dataset = Self {
+            folder: folder.to_owned(),
+            split,
+            tokens: prefix.as_deref().map(|prefix| TokenSettings::read(names, prefix)).transpose()?.flatten(),
+            rows: FeaturesManifest::read(&names.model_file())?.map(|manifest| manifest.settings),
+            prefix,
+            rows_per_second: names.rows_per_second()?,
+            ids: Vec::new(),
+            places: Vec::new(),
+            shards: Vec::new(),
+            catalogue: Catalogue::default(),
+            indices: OnceLock::new(),
+        };
+        for FeatureShard { shard, ids, tensor } in names.open_features(&[split])? {
+            let map_cues = |prefix| {
+                let CueTensors { times, tokens } = names.open_cues(prefix, shard, ids.len())?;
+                Ok(CueTensors { times: MappedTensor::new(times)?, tokens: MappedTensor::new(tokens)? })
+            };
+            let cues = dataset.prefix.as_deref().map(map_cues).transpose()?;
+            dataset.shards.push(Shard { features: MappedTensor::new(tensor)?, cues });
+            dataset.places.extend((0..ids.len() as u32).map(|item| Place { shard: shard.number as u32, item }));
+            dataset.ids.extend(ids);
+        }
+        Ok(dataset)
+    }
+
+    pub fn split(&self) -> Split {
+        self.split
     }
 
     pub fn len(&self) -> usize {
@@ -124,12 +160,34 @@ impl Dataset {
         self.prefix.as_deref()
     }
 
-    /// The tokenizer's name, which is the prefix's last part; an error if there are no token shards.
+    /// The tokenizer's name, which follows that of the captions in the prefix; an error if there are no token shards.
     pub fn tokenizer(&self) -> Result<&str> {
         let prefix = self
             .prefix()
             .ok_or_else(|| Error::invalid(&self.folder, "has no token shards; run `reelpack tokenize`"))?;
-        Ok(prefix.trim_end_matches('.').rsplit('.').next().unwrap_or_default())
+        let after_captions = prefix.split_once('.').map_or(prefix, |(_, name)| name).trim_end_matches('.');
+        Ok(self.tokens.as_ref().map_or(after_captions, |tokens| &tokens.tokenizer))
+    }
+
+    /// Fails unless a token id means the same in all these datasets.
+    pub fn must_share_tokenizer(datasets: &[&Self]) -> Result<()> {
+        must_agree(datasets, "tokenizer", |a, b| match a.tokens.as_ref().zip(b.tokens.as_ref()) {
+            Some((a, b)) => a.sha256 == b.sha256,
+            None => a.tokenizer().ok() == b.tokenizer().ok(),
+        })
+    }
+
+    /// Fails unless their rows are in one space. Those that say nothing of a model are S3D's, as MMPT's are.
+    pub fn must_share_model(datasets: &[&Self]) -> Result<()> {
+        let width = |dataset: &Self| dataset.video(0).features.row_type.shape.clone();
+        must_agree(datasets, "feature width", |a, b| width(a) == width(b))?;
+        must_agree(datasets, "model or its weights", |a, b| match (&a.rows, &b.rows) {
+            (Some(a), Some(b)) => {
+                a.model == b.model && a.weights.sha256 == b.weights.sha256 && a.l2_normalize == b.l2_normalize
+            }
+            (Some(known), None) | (None, Some(known)) => known.model == MMPT_MODEL,
+            (None, None) => true,
+        })
     }
 
     pub fn rows_per_second(&self) -> f64 {
@@ -137,19 +195,49 @@ impl Dataset {
     }
 
     pub fn index_of(&self, id: &str) -> Option<usize> {
-        self.indices.get_or_init(|| self.ids.iter().map(|id| id.as_str().into()).zip(0..).collect()).get(id).copied()
+        let indices = self.indices.get_or_init(|| self.ids.iter().map(|id| Key::of(id)).zip(0..).collect());
+        let index = *indices.get(&Key::of(id))?;
+        // Format 1 could hold both normalisations of an id as two videos.
+        if self.ids[index] == id { Some(index) } else { self.ids.iter().position(|other| other == id).or(Some(index)) }
     }
 
     /// # Panics
     /// If there is no such video.
     pub fn video(&self, index: usize) -> Video<'_> {
-        let (shard, item) = self.places[index];
-        let (Shard { features, cues }, item) = (&self.shards[shard as usize], item as usize);
-        let (times, tokens) = cues
-            .as_ref()
-            .map(|[times, tokens]| (times.item(item).as_slice(), tokens.item(item).as_slice()))
-            .unwrap_or_default();
+        let Place { shard, item } = self.places[index];
+        let Shard { features, cues } = &self.shards[shard as usize];
+        let item = item as usize;
+        let times = cues.as_ref().map_or(&[][..], |cues| cues.times.item(item).as_slice());
+        let tokens = cues.as_ref().map_or(&[][..], |cues| cues.tokens.item(item).as_slice());
         Video { id: &self.ids[index], features: features.item(item), times, tokens }
+    }
+
+    pub fn catalogue(&self) -> &Catalogue {
+        &self.catalogue
+    }
+
+    /// A video's published captions, each whole, as they were before they became tokens.
+    pub fn cues(&self, index: usize, cursor: &mut Cursor) -> Result<Vec<Cue>> {
+        if !self.catalogue.has_text() {
+            let problem = "has no published captions beside it; copy the dataset's tables too, or build it again";
+            return Err(Error::invalid(&self.folder, problem));
+        }
+        self.catalogue.cues(&self.ids[index], cursor)
+    }
+
+    /// A video's row of `videos.parquet`, or without that table what the shards tell.
+    pub fn provenance(&self, index: usize, cursor: &mut Cursor) -> Result<Map<String, Value>> {
+        let Video { id, features, .. } = self.video(index);
+        let Some(values) = self.catalogue.row(id, cursor)? else {
+            let known = [
+                ("id", json!(id)),
+                ("source", Value::Null),
+                ("rows", json!(features.len)),
+                ("split", json!(self.split)),
+            ];
+            return Ok(known.into_iter().map(|(name, value)| (name.to_owned(), value)).collect());
+        };
+        Ok(self.catalogue.columns()?.iter().map(|column| column.name.clone()).zip(values).collect())
     }
 
     pub fn videos(&self) -> impl ExactSizeIterator<Item = Video<'_>> + Clone {
@@ -160,27 +248,40 @@ impl Dataset {
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = Xxh3Default::new();
         self.ids.iter().for_each(|id| hasher.update(id.as_bytes()));
-        let tensors = self.shards.iter().flat_map(|shard| shard.cues.iter().flatten().chain([&shard.features]));
-        tensors.for_each(|tensor| hasher.update(bytemuck::cast_slice(tensor.starts())));
+        for Shard { features, cues } in &self.shards {
+            for tensor in cues.iter().map(|cues| &cues.tokens).chain([features]) {
+                hasher.update(bytemuck::cast_slice(tensor.starts()));
+            }
+        }
         hasher.digest()
     }
 }
 
-fn choose_prefix(folder: &Path, wanted: Option<&str>) -> Result<Option<String>> {
+fn must_agree(datasets: &[&Dataset], what: &str, agree: impl Fn(&Dataset, &Dataset) -> bool) -> Result<()> {
+    let datasets: Vec<&Dataset> = datasets.iter().copied().filter(|dataset| !dataset.is_empty()).collect();
+    for (at, a) in datasets.iter().enumerate() {
+        if let Some(b) = datasets[..at].iter().find(|b| !agree(a, b)) {
+            let (a, b) = (a.folder.display(), b.folder.display());
+            return Err(Error::Argument(format!("{b} and {a} differ in {what}, so they cannot be blended")));
+        }
+    }
+    Ok(())
+}
+
+fn choose_prefix(shards: Shards, wanted: Option<&str>, manifest: Option<&Manifest>) -> Result<Option<String>> {
     if let Some(prefix) = wanted {
-        // MMPT's `caption_path` has the folder in front.
+        // MMPT's path has the folder in front.
         return Ok(prefix.rsplit('/').next().map(str::to_owned));
     }
-    let mut prefixes = BTreeSet::new();
-    for entry in fs::read_dir(folder).or_cannot("list", folder)? {
-        let name = entry.or_cannot("list", folder)?.file_name();
-        prefixes.extend(name.to_str().and_then(ShardName::parse).and_then(|name| name.prefix).map(str::to_owned));
-    }
-    match prefixes.len() {
-        0 | 1 => Ok(prefixes.pop_first()),
-        _ => Err(Error::invalid(
-            folder,
-            format!("has several sets of token shards; give the prefix of one: {prefixes:?}"),
-        )),
+    shards.0.metadata().or_cannot("open", shards.0)?;
+    let mut prefixes = shards.prefixes()?;
+    let built = manifest.and_then(|manifest| manifest.settings.tokenize.as_ref()).map(|tokens| tokens.prefix());
+    match built.filter(|built| prefixes.contains(built)) {
+        Some(built) => Ok(Some(built)),
+        None if prefixes.len() < 2 => Ok(prefixes.pop_first()),
+        None => {
+            let problem = format!("has several sets of token shards; give the prefix of one: {prefixes:?}");
+            Err(Error::invalid(shards.0, problem))
+        }
     }
 }

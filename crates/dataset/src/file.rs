@@ -1,18 +1,32 @@
 //! Writes files that appear under their final name only when complete and on the disk.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
 
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
+use tempfile::TempPath;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
-use crate::{Error, IoContext, Result};
+use crate::{Error, IoContext, Result, Xxh3};
 
 const BUFFER: usize = 256 << 10;
+const TEMPORARY: &str = ".reelpack-";
+const ABANDONED_AFTER: Duration = Duration::from_hours(24);
+
+/// What the names of this machine's temporary files start with. Containers number their processes apart.
+static ON_THIS_MACHINE: LazyLock<String> = LazyLock::new(|| {
+    let processes = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+    let machine = format!("{:?}{processes:?}", rustix::system::uname().nodename());
+    format!("{TEMPORARY}{:08x}-", xxh3_64(machine.as_bytes()) as u32)
+});
 
 /// A file's size and time of change, which tell whether it is still the file that we read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -30,11 +44,14 @@ impl Stamp {
 }
 
 /// A file's length and its 64-bit XXH3, as `xxhsum -H3` prints it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Checksum {
     pub bytes: u64,
-    pub xxh3: String,
+    pub xxh3: Xxh3,
 }
+
+/// Files that were written, with their checksums.
+pub type Written = BTreeMap<PathBuf, Checksum>;
 
 impl Checksum {
     /// Reads the whole file, and shows each piece to `inspect` with its offset.
@@ -67,7 +84,7 @@ impl Digest {
     }
 
     fn checksum(&self) -> Checksum {
-        Checksum { bytes: self.bytes, xxh3: format!("{:016x}", self.hasher.digest()) }
+        Checksum { bytes: self.bytes, xxh3: Xxh3(self.hasher.digest()) }
     }
 }
 
@@ -84,12 +101,10 @@ impl Write for Digest {
 
 /// A file being written. Dropping it before [`commit`](Self::commit) leaves nothing behind.
 ///
-/// The temporary name follows from the final one, so the run after a killed one reuses its
-/// leftover. A lock makes writers of the same file, on any machine, take turns.
+/// Its temporary name is its own, so any number of machines may write the same file at once, without a lock.
 pub struct NewFile {
     path: PathBuf,
-    temporary: PathBuf,
-    committed: bool,
+    temporary: TempPath,
     writer: BufWriter<File>,
     digest: Digest,
 }
@@ -97,15 +112,47 @@ pub struct NewFile {
 impl NewFile {
     /// Creates the folders above `path` too.
     pub fn create(path: &Path) -> Result<Self> {
-        let name = path.file_name().ok_or_else(|| Error::invalid(path, "is not a file name; give one"))?;
-        let temporary = path.with_file_name(format!(".reelpack-{:016x}.tmp", xxh3_64(name.as_bytes())));
-        let file = open_locked(&temporary).or_cannot("create", path)?;
+        let folder =
+            path.file_name().and(path.parent()).ok_or_else(|| Error::invalid(path, "is not a file name; give one"))?;
+        let prefix = format!("{}{}-", *ON_THIS_MACHINE, std::process::id());
+        let create = || {
+            let open = |path: &Path| File::create_new(path);
+            tempfile::Builder::new().prefix(&prefix).rand_bytes(10).suffix(".tmp").make_in(folder, open)
+        };
+        let created = match create() {
+            Err(error) if error.kind() == ErrorKind::NotFound => fs::create_dir_all(folder).and_then(|()| create()),
+            created => created,
+        };
+        let (file, temporary) = created.or_cannot("create", path)?.into_parts();
         let writer = BufWriter::with_capacity(BUFFER, file);
-        Ok(Self { path: path.to_owned(), temporary, committed: false, writer, digest: Digest::default() })
+        Ok(Self { path: path.to_owned(), temporary, writer, digest: Digest::default() })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Whether this is the name of a file that is being written, or that a killed writer left.
+    pub fn is_temporary(name: &str) -> bool {
+        name.starts_with(TEMPORARY) && name.ends_with(".tmp")
+    }
+
+    /// Deletes the temporary files in a folder whose writers are dead.
+    pub fn remove_leftovers(folder: &Path) {
+        let folder = Path::new(".").join(folder);
+        let names = names_in(&folder).unwrap_or_default();
+        names.iter().for_each(|name| Self::remove_if_leftover(&folder.join(name)));
+    }
+
+    /// The same for one file. Of another machine's writer, only a long silence tells.
+    pub fn remove_if_leftover(path: &Path) {
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let process = || Pid::from_raw(name.strip_prefix(&*ON_THIS_MACHINE)?.split('-').next()?.parse().ok()?);
+        let is_dead = || process().is_some_and(|process| test_kill_process(process) == Err(Errno::SRCH));
+        let age = || fs::metadata(path).ok()?.modified().ok()?.elapsed().ok();
+        if Self::is_temporary(name) && (is_dead() || age().is_some_and(|age| age > ABANDONED_AFTER)) {
+            let _ = fs::remove_file(path);
+        }
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
@@ -120,31 +167,18 @@ impl NewFile {
 
     pub fn commit(mut self) -> Result<Checksum> {
         self.sync()?;
-        fs::rename(&self.temporary, &self.path).or_cannot("write", &self.path)?;
-        self.committed = true;
+        self.temporary.persist(&self.path).or_cannot("write", &self.path)?;
         Ok(self.digest.checksum())
     }
-}
 
-fn open_locked(path: &Path) -> io::Result<File> {
-    let open = || File::options().write(true).create(true).truncate(false).open(path);
-    loop {
-        let file = match (open(), path.parent()) {
-            (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
-                fs::create_dir_all(folder)?;
-                open()?
-            }
-            (opened, _) => opened?,
-        };
-        // Some cluster file systems are mounted without locks; one writer a file still works there.
-        let _ = file.lock();
-        // The writer that we waited for has renamed or removed the file that we opened.
-        let opened = file.metadata()?;
-        if fs::metadata(path).is_ok_and(|named| named.ino() == opened.ino()) {
-            if opened.len() > 0 {
-                file.set_len(0)?;
-            }
-            return Ok(file);
+    /// Of several writers that do this, the first wins, and the others' files are dropped.
+    pub fn commit_unless_present(mut self) -> Result<()> {
+        self.sync()?;
+        match self.temporary.persist_noclobber(&self.path) {
+            Ok(()) => Ok(()),
+            Err(_) if self.path.exists() => Ok(()),
+            // The file system has neither hard links nor a rename that refuses to replace.
+            Err(refused) => refused.path.persist(&self.path).or_cannot("write", &self.path),
         }
     }
 }
@@ -161,21 +195,13 @@ impl Write for NewFile {
     }
 }
 
-impl Drop for NewFile {
-    fn drop(&mut self) {
-        if !self.committed {
-            let _ = fs::remove_file(&self.temporary);
-        }
-    }
-}
-
 /// Writes a small file whole. One that already has this content is left untouched.
 pub fn write_file(path: &Path, bytes: &[u8]) -> Result<Checksum> {
+    if fs::read(path).is_ok_and(|present| present == bytes) {
+        return Ok(Checksum { bytes: bytes.len() as u64, xxh3: Xxh3::of(bytes) });
+    }
     let mut file = NewFile::create(path)?;
     file.append(bytes)?;
-    if fs::read(path).is_ok_and(|present| present == bytes) {
-        return Ok(file.digest.checksum());
-    }
     file.commit()
 }
 

@@ -37,6 +37,12 @@ impl Naming {
             (Self::Path, Some(_)) => path.trim_start_matches("./").replace('/', FOLDER_SEPARATOR).into(),
         }
     }
+
+    /// The id that a table means, where it may have a file's name or path instead, with either kind of slash.
+    pub fn id_of_listed(self, video: &str) -> Cow<'_, str> {
+        let path = without_video_extension(video);
+        if path.contains('\\') { self.id(&path.replace('\\', "/")).into_owned().into() } else { self.id(path) }
+    }
 }
 
 /// Stands for an id, in less memory. Ids that differ only in Unicode normalisation have one key:

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Checksum, Error, IoContext, Result, write_file};
 
 /// The version of every file that Reelpack writes beside MMPT's; docs/dataset.md describes it.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 pub fn pretty(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).expect("plain data") + "\n"

@@ -1,4 +1,4 @@
-//! Reelpack's on-disk format, read and written: feature files, id lists and MMPT's shards.
+//! Reelpack's on-disk format, read and written: the [`store`], its [`tables`], and MMPT's lists and [`shards`].
 //!
 //! Nothing here needs FFmpeg or libtorch. Every file gets its final name only once it is complete.
 //!
@@ -15,11 +15,14 @@
 //! ```
 
 pub mod cache;
+mod catalogue;
+mod cue;
 mod dataset;
+mod digest;
 pub mod downstream;
 mod error;
-mod features;
 mod file;
+pub mod generation;
 pub mod id;
 pub mod json;
 pub mod layout;
@@ -29,15 +32,25 @@ pub mod npy;
 pub mod pickle;
 pub mod sampling;
 pub mod sharded;
+pub mod shards;
+mod shared_file;
 pub mod store;
 pub mod table;
+pub mod tables;
+mod time;
 pub mod tokenizer;
 
+pub use catalogue::{Catalogue, Cursor};
+pub use cue::{Cue, ScreenTime, Stats};
 pub use dataset::{Dataset, Video};
+pub use digest::{Fingerprint, Xxh3};
 pub use error::{Error, IoContext, Result};
-pub use features::{Features, rows_between};
 pub use file::{
-    Checksum, NewFile, Stamp, has_extension, is_same_file, names_in, read_text, remove_if_present, sha256, write_file,
+    Checksum, NewFile, Stamp, Written, has_extension, is_same_file, names_in, read_text, remove_if_present, sha256,
+    write_file,
 };
 pub use id::Key;
 pub use mapped::{MappedTensor, Rows};
+pub use shared_file::SharedFile;
+pub use store::Features;
+pub use time::rows_between;

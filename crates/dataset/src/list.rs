@@ -23,7 +23,7 @@ pub fn read(path: &Path) -> Result<Vec<String>> {
     checked.collect()
 }
 
-pub fn write(path: &Path, ids: &[String]) -> Result<Checksum> {
-    let text: String = ids.iter().flat_map(|id| [id, "\n"]).collect();
+pub fn write(path: &Path, ids: &[&str]) -> Result<Checksum> {
+    let text: String = ids.iter().flat_map(|&id| [id, "\n"]).collect();
     write_file(path, text.as_bytes())
 }

@@ -42,14 +42,17 @@ impl<'a> Rows<'a> {
 impl MappedTensor {
     /// Checks the header, length and offsets, so that no later read can leave the file.
     pub fn open(path: &Path) -> Result<Self> {
-        let tensor = ShardedTensor::open(path)?;
+        Self::new(ShardedTensor::open(path)?)
+    }
+
+    pub fn new(tensor: ShardedTensor) -> Result<Self> {
         let data = &tensor.data;
         let file = File::open(&data.path).or_cannot("open", &data.path)?;
         // SAFETY: Reelpack replaces shards and never changes one, so what is mapped stays as it is.
         #[allow(unsafe_code)]
         let map = unsafe { Mmap::map(&file) }.or_cannot("map", &data.path)?;
         if map.len() as u64 != data.data_start + data.data_len()
-            || data.data_start % data.row_type.dtype.size() as u64 != 0
+            || !data.data_start.is_multiple_of(data.row_type.dtype.size() as u64)
         {
             return Err(Error::invalid(
                 &data.path,

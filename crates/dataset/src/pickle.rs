@@ -3,12 +3,9 @@
 //! General readers build the whole object, which is over 10 GB for HowTo100M's captions, and recurse
 //! as deep as it is nested. This one does neither, and knows no opcode by which anything could run.
 
-use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read};
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
 
-use crate::{Error, IoContext, Result};
+use crate::{Error, IoContext, Result, SharedFile};
 
 /// The opcodes, by the names of Python's `pickletools`.
 pub mod op {
@@ -34,8 +31,24 @@ pub mod op {
     pub const STOP: u8 = b'.';
 }
 
-/// Where a string lies in the file, and its length.
-type Span = (u64, usize);
+/// The most bytes that one video's captions may take.
+pub const MAX_CAPTION_BYTES: usize = 64 << 20;
+
+/// Where a string lies in the file.
+#[derive(Clone, Copy)]
+struct Span {
+    offset: u64,
+    len: usize,
+}
+
+/// What a file should hold.
+#[derive(Clone, Copy)]
+pub struct Expected {
+    pub content: &'static str,
+    /// If it holds something else.
+    pub remedy: &'static str,
+    pub longest_text: usize,
+}
 
 /// A value, or the start of a container. The caller tells from their order what belongs where.
 #[derive(PartialEq, Eq)]
@@ -48,11 +61,8 @@ pub enum Atom {
 }
 
 pub struct Atoms {
-    path: PathBuf,
-    /// What the file should hold, and the remedy if it does not.
-    expected: [&'static str; 2],
-    longest_text: usize,
-    reader: BufReader<File>,
+    expected: Expected,
+    reader: BufReader<SharedFile>,
     offset: u64,
     /// The latest atom, if it was a string.
     latest: Option<Span>,
@@ -61,16 +71,45 @@ pub struct Atoms {
 }
 
 impl Atoms {
-    pub fn open(path: &Path, expected: [&'static str; 2], longest_text: usize) -> Result<Self> {
-        let reader = BufReader::with_capacity(1 << 20, File::open(path).or_cannot("open", path)?);
-        Ok(Self { path: path.to_owned(), expected, longest_text, reader, offset: 0, latest: None, memo: Vec::new() })
+    /// Reads on from just inside the dict that the file must hold.
+    pub fn of_dict(file: SharedFile, expected: Expected) -> Result<Self> {
+        let reader = BufReader::with_capacity(1 << 20, file);
+        let mut atoms = Self { expected, reader, offset: 0, latest: None, memo: Vec::new() };
+        if atoms.read()? == Atom::Dict { Ok(atoms) } else { Err(atoms.unexpected()) }
+    }
+
+    /// MMPT's captions, for [`Self::next_captions`].
+    pub fn of_captions(file: SharedFile) -> Result<Self> {
+        let content = "dict from video id to JSON string";
+        Self::of_dict(
+            file,
+            Expected { content, remedy: "make it again, or save it as JSON", longest_text: MAX_CAPTION_BYTES },
+        )
+    }
+
+    /// The next video's id and JSON.
+    pub fn next_captions(&mut self) -> Result<Option<(String, Vec<u8>)>> {
+        let id = match self.read()? {
+            Atom::End => return Ok(None),
+            Atom::Text(id) => String::from_utf8(id).ok(),
+            _ => None,
+        };
+        match (id, self.read()?) {
+            (Some(id), Atom::Text(json)) => Ok(Some((id, json))),
+            _ => Err(self.unexpected()),
+        }
+    }
+
+    /// Where the string that was just read lies in the file.
+    pub(crate) fn latest_text_offset(&self) -> u64 {
+        self.latest.map_or(0, |span| span.offset)
     }
 
     pub fn read(&mut self) -> Result<Atom> {
         match self.atom() {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(self.wrong("is cut short")),
             Err(error) if error.kind() == ErrorKind::InvalidData => Err(self.unexpected()),
-            result => result.or_cannot("read", &self.path),
+            result => result.or_cannot("read", self.reader.get_ref().path()),
         }
     }
 
@@ -80,8 +119,8 @@ impl Atoms {
     }
 
     fn wrong(&self, problem: &str) -> Error {
-        let [content, remedy] = self.expected;
-        Error::invalid(&self.path, format!("should be a pickled {content}, but {problem}; {remedy}"))
+        let Expected { content, remedy, .. } = self.expected;
+        Error::invalid(self.reader.get_ref().path(), format!("should be a pickled {content}, but {problem}; {remedy}"))
     }
 
     fn atom(&mut self) -> io::Result<Atom> {
@@ -99,16 +138,16 @@ impl Atoms {
                 }
                 code @ (op::BINGET | op::LONG_BINGET) => {
                     let index = self.number(if code == op::BINGET { 1 } else { 4 })?;
-                    let (offset, len) = self.memo.get(index).copied().flatten().ok_or(ErrorKind::InvalidData)?;
-                    let mut bytes = vec![0; len];
-                    break self.reader.get_ref().read_exact_at(&mut bytes, offset).map(|()| Atom::Text(bytes))?;
+                    let span = self.memo.get(index).copied().flatten().ok_or(ErrorKind::InvalidData)?;
+                    self.latest = Some(span);
+                    return self.reader.get_ref().read_at(span.offset, span.len).map(Atom::Text);
                 }
                 code @ (op::SHORT_BINUNICODE | op::BINUNICODE) => {
                     let len = self.number(if code == op::BINUNICODE { 4 } else { 1 })?;
-                    if len > self.longest_text {
+                    if len > self.expected.longest_text {
                         return Err(ErrorKind::InvalidData.into());
                     }
-                    self.latest = Some((self.offset, len));
+                    self.latest = Some(Span { offset: self.offset, len });
                     let mut bytes = vec![0; len];
                     return self.fill(&mut bytes).map(|()| Atom::Text(bytes));
                 }

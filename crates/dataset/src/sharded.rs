@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::npy::{Dtype, Npy, RowType};
-use crate::{Checksum, Error, NewFile, Result, write_file};
+use crate::{Error, NewFile, Result, Written, write_file};
 
 /// The data file and the starts file of the tensor at `path`.
 pub fn files(path: &Path) -> [PathBuf; 2] {
@@ -21,8 +21,9 @@ pub fn write<E: From<Error>>(
     row_type: &RowType,
     lengths: impl IntoIterator<Item = usize>,
     fill: impl FnOnce(&mut NewFile) -> Result<(), E>,
-) -> Result<[(PathBuf, Checksum); 2], E> {
-    let (mut starts, mut rows) = (vec![0], 0);
+) -> Result<Written, E> {
+    let mut starts = vec![0];
+    let mut rows = 0;
     for length in lengths {
         rows += length;
         starts.push(rows as i64);
@@ -34,7 +35,7 @@ pub fn write<E: From<Error>>(
     let data = data.commit()?;
     let header = RowType::new(Dtype::I64, &[]).header(starts.len());
     let starts = write_file(&starts_path, &[&header, bytemuck::cast_slice(&starts)].concat())?;
-    Ok([(data_path, data), (starts_path, starts)])
+    Ok([(data_path, data), (starts_path, starts)].into())
 }
 
 /// A tensor whose offsets have been read and checked against its data file.
@@ -46,7 +47,8 @@ pub struct ShardedTensor {
 impl ShardedTensor {
     pub fn open(path: &Path) -> Result<Self> {
         let [data_path, starts_path] = files(path);
-        let (data, starts_file) = (Npy::open(&data_path)?, Npy::open(&starts_path)?);
+        let data = Npy::open(&data_path)?;
+        let starts_file = Npy::open(&starts_path)?;
         let starts: Vec<i64> = starts_file.read()?;
         let spans_data = starts.first() == Some(&0) && starts.last() == Some(&(data.rows as i64));
         if starts_file.row_type != RowType::new(Dtype::I64, &[]) || !spans_data || !starts.is_sorted() {

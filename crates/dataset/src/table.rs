@@ -6,6 +6,9 @@ use csv::{ReaderBuilder, StringRecord};
 
 // The names that each column may go by, best first, in lower case and with only their letters and digits.
 pub const ID_NAMES: &[&str] = &["videoid", "video", "vid", "youtubeid", "id"];
+/// A bare `id` beside a file's name is more often the row's than the video's.
+pub const VIDEO_NAMES: &[&str] =
+    &["videoid", "video", "vid", "filename", "videopath", "file", "path", "youtubeid", "id"];
 const START_NAMES: &[&str] = &["start", "starttime", "starts", "startsec", "startseconds", "begin"];
 const END_NAMES: &[&str] = &["end", "endtime", "ends", "endsec", "endseconds", "stop"];
 const TEXT_NAMES: &[&str] = &["text", "caption", "sentence", "subtitle", "transcript"];

@@ -1,6 +1,7 @@
 //! What every long job shares: its [`Error`], its [`progress`] on the terminal, a clean [`stop`] on request,
 //! and the slow ways to its inputs, which are to [`scan`] folders and to [`download`].
 
+mod cores;
 pub mod download;
 mod error;
 pub mod panics;
@@ -8,5 +9,6 @@ pub mod progress;
 pub mod scan;
 pub mod stop;
 
+pub use cores::cores;
 pub use error::{Error, Result};
 pub use reelpack_dataset::IoContext;

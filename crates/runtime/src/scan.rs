@@ -91,7 +91,7 @@ pub struct UnreadableFolder {
 }
 
 impl Listing {
-    fn add(&mut self, mut other: Self) {
+    pub fn add(&mut self, mut other: Self) {
         // One folder may hold nearly all files, which are then not copied.
         if self.files.len() < other.files.len() {
             mem::swap(&mut self.files, &mut other.files);

@@ -124,12 +124,18 @@ fn minima(grams: &[u32]) -> [u32; PERMUTATIONS] {
 
 /// For each video, the first of its group: those that a chain of matches connects it with.
 pub fn groups(signatures: &[Option<Signature>]) -> Vec<usize> {
+    groups_with(signatures, [])
+}
+
+/// The same, where these pairs of videos also count as matches.
+pub fn groups_with(signatures: &[Option<Signature>], pairs: impl IntoIterator<Item = [usize; 2]>) -> Vec<usize> {
     #[derive(PartialEq, Eq, PartialOrd, Ord)]
     struct Band {
         hash: u64,
         video: usize,
     }
     let mut groups = Groups { parents: (0..signatures.len()).collect() };
+    pairs.into_iter().for_each(|[a, b]| groups.join(a, b));
     for band in 0..BANDS {
         let band_of =
             |video: usize| signatures[video].as_ref().map(|signature| Band { hash: signature.0[band], video });

@@ -2,24 +2,10 @@
 
 use std::sync::Arc;
 
+pub use reelpack_dataset::Cue;
 use reelpack_runtime::Result;
-use serde::{Deserialize, Serialize};
 
 use crate::losses::Losses;
-
-/// One caption on screen, with times in seconds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Cue {
-    pub start: f64,
-    pub end: f64,
-    pub text: String,
-}
-
-impl Cue {
-    pub fn is_blank(&self) -> bool {
-        self.text.trim().is_empty()
-    }
-}
 
 /// The captions of one video.
 #[derive(Clone, Debug, PartialEq)]

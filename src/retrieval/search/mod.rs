@@ -3,18 +3,19 @@
 mod best;
 mod scan;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use reelpack_dataset::Features;
+use reelpack_dataset::generation::Generation;
 use reelpack_dataset::id::Naming;
-use reelpack_dataset::layout::CAPTIONS;
+use reelpack_dataset::store::Manifest;
+use reelpack_dataset::{Catalogue, Cue, Cursor, IoContext, Key, layout};
 use serde::Serialize;
 
 use best::Hit;
-use scan::{Query, Store};
+use scan::{Haystack, Query, Scanned};
 
 use crate::captions::{Source, Track, Tracks};
 use crate::extract::Device;
@@ -79,45 +80,67 @@ pub struct Found {
 
 /// `folder` is the `--out` of a build, a folder of features, or one of shards.
 pub fn search(folder: &Path, text: &str, options: &Options) -> Result<Found> {
-    let (store, matcher) =
-        rayon::join(|| Store::open(folder), || Matcher::open(&Features::folder_in(folder), &options.text, Device::Cpu));
-    let (store, matcher) = (store?, matcher?);
+    folder.metadata().or_cannot("open", folder)?;
+    Generation::open(folder, |generation| {
+        let manifest = Manifest::read(&generation.path(layout::MANIFEST))?;
+        let (haystack, matcher) = rayon::join(
+            || Haystack::open(folder, generation, manifest.is_some()),
+            || Matcher::open(folder, &options.text, Device::Cpu),
+        );
+        let haystack = haystack?;
+        let mut found = find(&haystack, &matcher?, text, options)?;
+        let cues = match &options.captions {
+            Some(path) => cues_in_file(&found.moments, path)?,
+            None => published_cues(&found.moments, &Catalogue::open(generation, manifest.as_ref(), None)?)?,
+        };
+        for moment in &mut found.moments {
+            let end = moment.time + 1.0 / haystack.rows_per_second;
+            moment.caption = cues.get(&Key::of(&moment.video)).and_then(|cues| longest_within(cues, moment.time, end));
+        }
+        Ok(found)
+    })
+}
+
+fn find(haystack: &Haystack, matcher: &Matcher, text: &str, options: &Options) -> Result<Found> {
     if !matcher.tower.understands(text) {
         return Err(Error::invalid(&matcher.vocabulary, format!("has none of the words of {text:?}; try others")));
     }
-    let query =
-        Query { embedding: matcher.tower.embed(&[text])?.concat(), isa: native::isa()?, matcher: &matcher, options };
-    let (hits, mut errors) = store.scan(&query)?;
+    let query = Query { embedding: matcher.tower.embed(&[text])?.concat(), isa: native::isa()?, matcher, options };
+    let Scanned { hits, mut errors } = haystack.scan(&query)?;
     if hits.is_empty() && !errors.is_empty() {
         return Err(errors.swap_remove(0));
     }
     errors.iter().take(MAX_NAMED).for_each(|error| note(format_args!("left out: {error}")));
     let moment = |Hit { score, video, row }: Hit| Moment {
         video: video.into(),
-        time: row as f64 / store.rows_per_second,
+        time: row as f64 / haystack.rows_per_second,
         score,
         caption: None,
     };
-    let mut moments: Vec<Moment> = hits.into_iter().map(moment).collect();
-    if let Some(captions) = options.captions.clone().or(Some(folder.join(CAPTIONS)).filter(|path| path.exists())) {
-        add_captions(&mut moments, 1.0 / store.rows_per_second, &Source::open(&captions, None, Naming::Name)?)?;
-    }
-    Ok(Found { moments, bad_files: errors.len() })
+    Ok(Found { moments: hits.into_iter().map(moment).collect(), bad_files: errors.len() })
 }
 
-fn add_captions(moments: &mut [Moment], row_seconds: f64, captions: &Source) -> Result<()> {
-    let mut by_video = HashMap::<String, Vec<usize>>::new();
-    for (at, moment) in moments.iter().enumerate() {
-        by_video.entry(moment.video.clone()).or_default().push(at);
-    }
+fn published_cues(moments: &[Moment], catalogue: &Catalogue) -> Result<HashMap<Key, Vec<Cue>>> {
+    let mut cursor = Cursor::default();
+    let ids: HashSet<&str> = moments.iter().map(|moment| &*moment.video).collect();
+    ids.into_iter().map(|id| Ok((Key::of(id), catalogue.cues(id, &mut cursor)?))).collect()
+}
+
+fn cues_in_file(moments: &[Moment], captions: &Path) -> Result<HashMap<Key, Vec<Cue>>> {
+    let wanted: HashSet<Key> = moments.iter().map(|moment| Key::of(&moment.video)).collect();
+    let mut found = HashMap::new();
     let take = |Track { id, cues, .. }| {
-        for moment in &by_video[&id] {
-            let Moment { time, caption, .. } = &mut moments[*moment];
-            let overlaps = cues.iter().map(|cue| (cue.end.min(*time + row_seconds) - cue.start.max(*time), &cue.text));
-            let most = overlaps.filter(|&(overlap, _)| overlap > 0.0).rev().max_by(|a, b| a.0.total_cmp(&b.0));
-            *caption = most.map(|(_, text)| text.clone());
-        }
+        found.insert(Key::of(&id), cues);
         Ok(())
     };
-    captions.for_each("captions", |id| by_video.contains_key(id), |track| track, take).map(drop)
+    let captions = Source::open(captions, None, Naming::Name)?;
+    captions.for_each("captions", |id| wanted.contains(&Key::of(id)), |track| track, take)?;
+    Ok(found)
+}
+
+/// The text of the first cue that covers most of this time.
+fn longest_within(cues: &[Cue], start: f64, end: f64) -> Option<String> {
+    let overlap = |cue: &Cue| cue.end.min(end) - cue.start.max(start);
+    let longest = cues.iter().filter(|cue| overlap(cue) > 0.0).rev().max_by(|a, b| overlap(a).total_cmp(&overlap(b)));
+    longest.map(|cue| cue.text.clone())
 }

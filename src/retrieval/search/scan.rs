@@ -1,37 +1,46 @@
 //! Reads every stored row once, through a fixed buffer on each core, and scores it.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use rayon::prelude::*;
-use reelpack_dataset::Features;
-use reelpack_dataset::layout::{Shards, Split};
+use reelpack_dataset::generation::Generation;
+use reelpack_dataset::layout::{self, Split};
 use reelpack_dataset::npy::{Dtype, Npy};
 use reelpack_dataset::sharded::ShardedTensor;
+use reelpack_dataset::shards::{FeatureShard, Shards};
+use reelpack_dataset::{Features, IoContext, Key};
 use reelpack_kernels::{Isa, Values, dot_rows};
 
 use super::Options;
 use super::best::{Best, Hit};
+use crate::extract::Removed;
 use crate::progress::Progress;
 use crate::text::Matcher;
 use crate::{Error, Result, stop};
-use reelpack_dataset::IoContext;
 
 /// Small enough to be in the cache still when it is scored.
 const BUFFER_BYTES: usize = 256 << 10;
 
-pub struct Store {
-    ids: Vec<String>,
-    place: Place,
+/// Where the rows to be searched are.
+pub struct Haystack {
+    videos: Vec<Video>,
+    shards: Vec<ShardedTensor>,
+    features: Option<Features>,
     pub rows_per_second: f64,
 }
 
+struct Video {
+    id: String,
+    place: Place,
+}
+
 enum Place {
-    Files(Features),
-    /// The shards, and for each video its shard and its item there.
-    Shards(Vec<ShardedTensor>, Vec<[usize; 2]>),
+    OwnFile,
+    Shard { shard: usize, rows: Range<usize> },
 }
 
 pub struct Query<'a> {
@@ -41,52 +50,95 @@ pub struct Query<'a> {
     pub options: &'a Options,
 }
 
-impl Store {
-    /// Feature files come first, since a build's shards lack the videos that have no captions.
-    pub fn open(folder: &Path) -> Result<Self> {
-        let (features, shard_folder) = (Features::folder_in(folder), Shards::folder_in(folder));
-        let names = Shards(&shard_folder);
-        if features == folder && names.meta(Split::Train).exists() {
-            let (shards, ids): (Vec<_>, Vec<Vec<String>>) = names.open_features()?.into_iter().unzip();
-            let items = ids.iter().enumerate().flat_map(|(shard, ids)| (0..ids.len()).map(move |item| [shard, item]));
-            let place = Place::Shards(shards, items.collect());
-            return Ok(Self { ids: ids.concat(), place, rows_per_second: names.rows_per_second()? });
+impl Haystack {
+    /// A dataset's listed videos come from its shards, and the others from their feature files.
+    pub fn open(folder: &Path, generation: &Generation, is_built: bool) -> Result<Self> {
+        let has_features = folder.join(layout::FEATURES).is_dir();
+        let shards = Some(generation.path(layout::SHARDS)).filter(|path| path.is_dir()).unwrap_or(folder.to_owned());
+        let shards = Shards(&shards);
+        let takes_shards = shards.meta(Split::Train).exists() && (is_built || !has_features);
+        let mut haystack = Self { videos: Vec::new(), shards: Vec::new(), features: None, rows_per_second: 1.0 };
+        if takes_shards {
+            haystack.add_shards(shards)?;
         }
-        let features = Features::open(&features)?;
-        match features.ids()? {
-            ids if ids.is_empty() => {
-                Err(Error::invalid(folder, "has no features; give the --out of `reelpack build` or `reelpack extract`"))
-            }
-            ids => Ok(Self { ids, rows_per_second: features.rows_per_second(), place: Place::Files(features) }),
+        if has_features || !takes_shards {
+            haystack.add_files(Features::find(folder)?)?;
         }
+        if haystack.videos.is_empty() && !is_built {
+            return Err(Error::invalid(
+                folder,
+                "has no features; give the --out of `reelpack build` or `reelpack extract`",
+            ));
+        }
+        Ok(haystack)
     }
 
-    /// The best rows in order, and the errors of the videos that could not be read.
-    pub fn scan(&self, query: &Query) -> Result<(Vec<Hit<'_>>, Vec<Error>)> {
-        let (progress, top) = (Progress::described("search", self.ids.len() as u64), query.options.top.get());
-        let start = || (Best::new(top), Vec::new(), vec![0_u32; BUFFER_BYTES / 4]);
-        let videos = self.ids.par_iter().enumerate().filter(|_| stop::check().is_ok());
-        let parts = videos.fold(start, |(mut best, mut errors, mut buffer), (video, id)| {
-            let mut scan = |file: &Npy, rows| query.scan(id, file, rows, &mut buffer, &mut best);
-            let scanned = match &self.place {
-                Place::Files(features) => {
-                    Npy::open(&features.file(id)).map_err(Error::from).and_then(|file| scan(&file, 0..file.rows))
-                }
-                Place::Shards(shards, items) => {
-                    let [shard, item] = items[video];
-                    let starts = shards[shard].starts();
-                    scan(&shards[shard].data, starts[item] as usize..starts[item + 1] as usize)
-                }
-            };
-            errors.extend(scanned.err());
-            progress.advance(1);
-            (best, errors, buffer)
-        });
-        let (hits, errors): (Vec<_>, Vec<_>) = parts.map(|(best, errors, _)| (best.into_sorted(), errors)).unzip();
-        let mut best = Best::new(top);
-        hits.into_iter().flatten().for_each(|hit| best.offer(hit));
-        stop::check().map(|()| (best.into_sorted(), errors.into_iter().flatten().collect()))
+    fn add_shards(&mut self, shards: Shards) -> Result<()> {
+        self.rows_per_second = shards.rows_per_second()?;
+        for FeatureShard { ids, tensor, .. } in shards.open_features(&Split::BOTH)? {
+            for (id, &[start, end]) in ids.into_iter().zip(tensor.starts().array_windows()) {
+                let place = Place::Shard { shard: self.shards.len(), rows: start as usize..end as usize };
+                self.videos.push(Video { id, place });
+            }
+            self.shards.push(tensor);
+        }
+        Ok(())
     }
+
+    fn add_files(&mut self, features: Features) -> Result<()> {
+        let in_shards: HashSet<Key> = self.videos.iter().map(|video| Key::of(&video.id)).collect();
+        let removed = Removed::of(&features)?;
+        let mut ids = features.ids()?;
+        ids.retain(|id| !in_shards.contains(&Key::of(id)) && !removed.has(Key::of(id)));
+        if self.videos.is_empty() {
+            self.rows_per_second = features.rows_per_second();
+        }
+        self.videos.extend(ids.into_iter().map(|id| Video { id, place: Place::OwnFile }));
+        self.features = Some(features);
+        Ok(())
+    }
+
+    pub fn scan(&self, query: &Query) -> Result<Scanned<'_>> {
+        struct Part<'a> {
+            best: Best<'a>,
+            errors: Vec<Error>,
+            buffer: Vec<u32>,
+        }
+        let progress = Progress::described("search", self.videos.len() as u64);
+        let top = query.options.top.get();
+        let start = || Part { best: Best::new(top), errors: Vec::new(), buffer: vec![0; BUFFER_BYTES / 4] };
+        let videos = self.videos.par_iter().filter(|_| stop::check().is_ok());
+        let parts = videos.fold(start, |mut part, Video { id, place }| {
+            let mut scan = |file: &Npy, rows| query.scan(id, file, rows, &mut part.buffer, &mut part.best);
+            let scanned = match place {
+                Place::OwnFile => {
+                    let path = self.features.as_ref().expect("it came from there").file(id);
+                    Npy::open(&path).map_err(Error::from).and_then(|file| scan(&file, 0..file.rows))
+                }
+                Place::Shard { shard, rows } => scan(&self.shards[*shard].data, rows.clone()),
+            };
+            part.errors.extend(scanned.err());
+            progress.advance(1);
+            part
+        });
+        let parts: Vec<Scanned> =
+            parts.map(|part| Scanned { hits: part.best.into_sorted(), errors: part.errors }).collect();
+        stop::check()?;
+        let mut best = Best::new(top);
+        let mut errors = Vec::new();
+        for part in parts {
+            part.hits.into_iter().for_each(|hit| best.offer(hit));
+            errors.extend(part.errors);
+        }
+        Ok(Scanned { hits: best.into_sorted(), errors })
+    }
+}
+
+pub struct Scanned<'a> {
+    /// Best first.
+    pub hits: Vec<Hit<'a>>,
+    /// Of the videos that could not be read.
+    pub errors: Vec<Error>,
 }
 
 impl Query<'_> {
@@ -100,12 +152,12 @@ impl Query<'_> {
         best: &mut Best<'a>,
     ) -> Result<()> {
         self.matcher.check(file, &self.embedding)?;
-        let (handle, row_bytes) =
-            (File::open(&file.path).or_cannot("open", &file.path)?, file.row_type.bytes() as usize);
+        let handle = File::open(&file.path).or_cannot("open", &file.path)?;
+        let row_bytes = file.row_type.bytes() as usize;
         buffer.resize(buffer.len().max(row_bytes), 0);
         let at_once = 4 * buffer.len() / row_bytes;
-        let (mut own, mut scores) =
-            (best.for_part(self.options.per_video.unwrap_or(self.options.top).get()), Vec::new());
+        let mut own = best.for_part(self.options.per_video.unwrap_or(self.options.top).get());
+        let mut scores = Vec::new();
         for first in (0..rows.len()).step_by(at_once) {
             scores.resize(at_once.min(rows.len() - first), 0.0);
             let bytes = &mut bytemuck::cast_slice_mut(buffer)[..scores.len() * row_bytes];

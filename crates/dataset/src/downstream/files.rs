@@ -33,7 +33,7 @@ impl Role {
         NAMES[self as usize].1[0]
     }
 
-    fn by_name(path: &Path) -> Option<Self> {
+    pub fn by_name(path: &Path) -> Option<Self> {
         let found = path.file_name()?;
         NAMES.iter().find(|(_, names)| names.iter().any(|name| found.eq_ignore_ascii_case(name))).map(|known| known.0)
     }

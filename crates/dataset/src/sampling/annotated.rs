@@ -20,7 +20,7 @@ impl Annotated {
     /// `tokenizer` is a `tokenizer.json`, its folder, or a name on the Hub that has been fetched.
     pub fn new(annotations: &Path, set: Set, features: &Path, tokenizer: &str, options: ClipOptions) -> Result<Self> {
         let clips = Annotations::open(annotations)?.clips(set)?;
-        let filmed = Filmed::new(clips, &Features::open(&Features::folder_in(features))?)?;
+        let filmed = Filmed::new(clips, &Features::find(features)?)?;
         let items = filmed.clips.iter().enumerate().flat_map(|(at, (clip, ..))| {
             let fixed = (0..clip.texts.len()).map(move |text| (at, (!set.is_for_training()).then_some(text)));
             fixed.take(if set.is_for_training() { 1 } else { usize::MAX })

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Clip, ClipOptions, Draw, Random, SpecialIds};
+use crate::time::rows_touched;
 use crate::{Dataset, Error, Result, Video};
 
 /// A run of cues stops growing at this length.
@@ -57,9 +58,8 @@ impl Clips {
             tokens += video.cue(added).len();
         }
 
-        let ([start, end], last_row) =
-            (span(&cues).map(|time| f64::from(time) * self.dataset.rows_per_second()), video.features.len - 1);
-        let (start, end) = (start.floor() as usize, end.ceil() as usize);
+        let Range { start, end } = rows_touched(span(&cues).map(f64::from), self.dataset.rows_per_second());
+        let last_row = video.features.len - 1;
         if !self.overlapped {
             // A cue of no length, or past the end, still gets a row: a loss over none would be NaN.
             let start = start.min(last_row);

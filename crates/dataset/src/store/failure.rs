@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Cause {
@@ -34,7 +34,7 @@ impl Cause {
         const RETRY: &str = "re-encode or remove it, or try again with --retry-failed";
         match self {
             Self::BadName => ("unusable name", "rename it"),
-            Self::IdClash => ("id clash", "rename or remove all but one"),
+            Self::IdClash => ("id clash", "rename or remove all but one, or give --ids path to tell folders apart"),
             Self::Unreadable => ("unreadable", "check the path and its permissions"),
             Self::Empty => ("empty file", AGAIN),
             Self::WebPage => ("web page", AGAIN),

@@ -162,7 +162,7 @@ fn quantize<'a>(values: &[Block], mut slots: impl Iterator<Item = &'a mut Block>
     for lane in 0..BLOCK {
         scales[lane] *= f32::from(i16::MAX).min(COLUMN_NORM / squares[lane].sqrt());
     }
-    for (pair, slot) in values.chunks_exact(2).zip(&mut slots) {
+    for (pair, slot) in values.as_chunks::<2>().0.iter().zip(&mut slots) {
         for lane in 0..BLOCK {
             let (low, high) = (round(pair[0][lane] * scales[lane]), round(pair[1][lane] * scales[lane]));
             slot[lane] = f32::from_bits(low | high << 16);

@@ -171,7 +171,7 @@ fn pack(pixels: &[u32], target: &mut [u8]) {
         target[..8].copy_from_slice(&(u64::from(a) | u64::from(b) << 24 | u64::from(c) << 48).to_le_bytes());
         target[8..].copy_from_slice(&(c >> 16 | d << 8).to_le_bytes());
     }
-    for (pixel, target) in rest.iter().zip(tail.chunks_exact_mut(3)) {
+    for (pixel, target) in rest.iter().zip(tail.as_chunks_mut::<3>().0) {
         target.copy_from_slice(&pixel.to_le_bytes()[..3]);
     }
 }

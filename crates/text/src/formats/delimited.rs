@@ -7,7 +7,7 @@ use reelpack_runtime::{Error, Result};
 
 use super::cue_row::RowSink;
 use super::parsed::Parsed;
-use crate::rows::delimited::{self, FAILED_FORMULA, Row};
+use crate::rows::delimited::{self, Row};
 use crate::rows::input::start_of;
 use crate::track::Cue;
 
@@ -72,9 +72,7 @@ impl Layout {
 
     /// Empty if there is none to be had.
     fn id<'a>(&self, row: &Row<'a>) -> &'a str {
-        let Some(place) = self.id else { return "" };
-        let id = row.cell(place).unwrap_or_default().trim();
-        if id.starts_with(FAILED_FORMULA) { "" } else { id }
+        self.id.and_then(|place| row.id(place).ok()).unwrap_or_default()
     }
 
     fn cue(&self, row: &Row, id: &str) -> Result<Cue, String> {
@@ -84,13 +82,13 @@ impl Layout {
         if self.has_ids() && id.is_empty() {
             return Err("the video id is empty, or a spreadsheet took it for a formula; fill it in as text".into());
         }
-        row.must_fit(&self.header)?;
         let swallowed = text.lines().skip(1).filter(|line| self.looks_like_row(line)).count();
         if swallowed > 0 {
             return Err(format!(
                 "a quote is not closed, and takes in the {swallowed} rows after it; close or double it"
             ));
         }
+        row.must_fit(&self.header)?;
         Ok(Cue { start: self.header.time(start)?, end: self.header.time(end)?, text: text.to_owned() })
     }
 

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use jiter::{JsonObject, JsonValue};
+use jiter::JsonObject;
 use reelpack_dataset::table::Columns;
 use reelpack_runtime::Result;
 
 use super::cue_row::{RowSink, TypedRow};
 use super::json::{as_seconds, as_text};
 use crate::rows::input::start_of;
-use crate::rows::json_lines;
+use crate::rows::json_lines::{self, parse_object};
 
 /// Bytes in which [`has_cues`] looks for one.
 const REACH: usize = 64 << 10;
@@ -48,14 +48,6 @@ pub fn rows(path: &Path, take: &mut RowSink) -> Result<()> {
         };
         take(id, cue.map_err(|problem| format!("line {number}: {problem}")))
     })
-}
-
-fn parse_object(line: &[u8]) -> Result<JsonObject<'_>, String> {
-    match JsonValue::parse(line, true) {
-        Ok(JsonValue::Object(object)) => Ok(object),
-        Ok(_) => Err("not an object".into()),
-        Err(error) => Err(error.error_type.to_string()),
-    }
 }
 
 fn keys<'a>(object: &'a JsonObject) -> impl Iterator<Item = &'a str> {

@@ -12,7 +12,7 @@ use super::input::{MAX_RECORD_BYTES, open_text};
 pub const EXTENSIONS: &[&str] = &["csv", "tsv", "tab", "txt"];
 pub const NOT_UTF8: &str = "it is not UTF-8; save the file as UTF-8";
 /// What a spreadsheet saves in place of an id that starts with a dash.
-pub const FAILED_FORMULA: &str = "#NAME?";
+const FAILED_FORMULA: &str = "#NAME?";
 
 pub struct Row<'a> {
     pub line: u64,
@@ -25,7 +25,29 @@ impl<'a> Row<'a> {
         str::from_utf8(self.cells.get(place).unwrap_or_default()).map_err(|_| NOT_UTF8)
     }
 
+    /// Empty if a spreadsheet has lost it.
+    pub fn id(&self, place: usize) -> Result<&'a str, &'static str> {
+        let id = self.cell(place)?.trim();
+        Ok(if id.starts_with(FAILED_FORMULA) { "" } else { id })
+    }
+
+    /// Tables that were joined with `cat` have their header more than once, perhaps after a byte-order mark.
+    pub fn repeats(&self, header: &Header) -> bool {
+        let is_name = |(place, name): (usize, &String)| {
+            self.cell(place).is_ok_and(|cell| cell.trim_start_matches('\u{feff}').trim() == name.trim())
+        };
+        header.names.iter().enumerate().all(is_name)
+    }
+
     pub fn must_fit(&self, header: &Header) -> Result<(), String> {
+        // A quote that stays open takes in the rest of the file, with its last line break.
+        let last_cell = self.cells.iter().next_back().unwrap_or_default();
+        if let Some(lines) = last_cell.strip_suffix(b"\n") {
+            let mut later_lines = lines.split(|&byte| byte == b'\n').skip(1);
+            if later_lines.any(|line| memchr::memchr_iter(header.delimiter, line).count() + 1 == header.width()) {
+                return Err("a quote is not closed, and takes in the rows after it; close or double it".into());
+            }
+        }
         let mut extra_cells = self.cells.iter().skip(header.width());
         if extra_cells.all(|cell| cell.trim_ascii().is_empty()) {
             return Ok(());

@@ -3,7 +3,9 @@
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+use jiter::{JsonObject, JsonValue};
 use reelpack_runtime::{Error, IoContext, Result};
+use serde_json::Value;
 
 use super::input::{MAX_RECORD_BYTES, open_text};
 
@@ -27,4 +29,25 @@ pub fn for_each(path: &Path, noun: &str, mut take: impl FnMut(u64, &[u8]) -> Res
         }
     }
     Ok(())
+}
+
+pub fn parse_object(line: &[u8]) -> Result<JsonObject<'_>, String> {
+    match JsonValue::parse(line, true) {
+        Ok(JsonValue::Object(object)) => Ok(object),
+        Ok(_) => Err("not an object".into()),
+        Err(error) => Err(error.error_type.to_string()),
+    }
+}
+
+/// Python's `NaN` becomes null.
+pub fn to_value(value: &JsonValue) -> Value {
+    match value {
+        JsonValue::Null => Value::Null,
+        JsonValue::Bool(value) => (*value).into(),
+        JsonValue::Int(number) => (*number).into(),
+        JsonValue::Float(number) => (*number).into(),
+        JsonValue::Str(text) => text.as_ref().into(),
+        JsonValue::Array(items) => items.iter().map(to_value).collect(),
+        JsonValue::Object(entries) => entries.iter().map(|(name, value)| (name.as_ref(), to_value(value))).collect(),
+    }
 }

@@ -8,6 +8,7 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::{Type, TypePtr};
 use reelpack_runtime::{Error, IoContext, Result, panics};
+use serde_json::Value;
 
 /// The key that Reelpack's own tables have in their key-value metadata.
 const OUR_MARK: &str = "reelpack";
@@ -68,5 +69,28 @@ pub fn as_text(value: Field) -> String {
         Field::Null => String::new(),
         Field::Bytes(bytes) => String::from_utf8_lossy(bytes.data()).into_owned(),
         other => other.to_string(),
+    }
+}
+
+/// Dates and times become texts. Bytes that are no text, such as a picture's, become null.
+pub fn to_value(field: &Field) -> Value {
+    match field {
+        Field::Null => Value::Null,
+        Field::Bool(value) => (*value).into(),
+        Field::Long(number) => (*number).into(),
+        Field::Double(number) => (*number).into(),
+        Field::Str(text) => text.as_str().into(),
+        Field::Bytes(bytes) => str::from_utf8(bytes.data()).ok().into(),
+        Field::Group(row) => row.get_column_iter().map(|(name, field)| (name, to_value(field))).collect(),
+        Field::ListInternal(list) => list.elements().iter().map(to_value).collect(),
+        Field::MapInternal(map) => {
+            map.entries().iter().map(|(key, field)| (as_text(key.clone()), to_value(field))).collect()
+        }
+        Field::Float(number) if !number.is_finite() => Value::Null,
+        // Other numbers go through their digits, so that the `f32` 7.09 stays 7.09.
+        other => {
+            let text = other.to_string();
+            text.parse().map_or(Value::String(text), Value::Number)
+        }
     }
 }

@@ -1,0 +1,142 @@
+//! The text and provenance of a dataset's videos, by id.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::generation::Generation;
+use crate::pickle::Atoms;
+use crate::store::Manifest;
+use crate::tables::{Cache, Column, CueGroup, Reader, VideoGroup, VideoIndex};
+use crate::{Cue, Error, IoContext, Key, Result, SharedFile, layout};
+
+/// The files are opened with the shards, so they are of the same build, and are read only when asked for.
+#[derive(Default)]
+pub struct Catalogue {
+    videos: Option<Lazy<VideoIndex>>,
+    text: Option<Text>,
+}
+
+enum Text {
+    Table(Lazy<Reader>),
+    /// Format 1 and MMPT have no tables.
+    Pickle(Lazy<HashMap<Key, Pickled>>),
+}
+
+/// Where a video's JSON lies in a pickle.
+struct Pickled {
+    offset: u64,
+    bytes: usize,
+}
+
+struct Lazy<T> {
+    file: SharedFile,
+    read: OnceLock<T>,
+}
+
+impl<T> Lazy<T> {
+    fn new(file: SharedFile) -> Self {
+        Self { file, read: OnceLock::new() }
+    }
+
+    /// No lock is held while reading, since a process may fork meanwhile.
+    fn get(&self, read: impl FnOnce(&SharedFile) -> Result<T>) -> Result<&T> {
+        match self.read.get() {
+            Some(value) => Ok(value),
+            None => read(&self.file).map(|value| self.read.get_or_init(|| value)),
+        }
+    }
+}
+
+/// What was decoded last, which makes neighbouring videos quick to read. It belongs to one catalogue.
+#[derive(Default)]
+pub struct Cursor {
+    videos: Cache<VideoGroup>,
+    cues: Cache<CueGroup>,
+}
+
+impl Catalogue {
+    /// The text is that of the captions which the token shards of this `prefix` come from: another file of
+    /// captions may hold what that one masks.
+    pub fn open(generation: &Generation, manifest: Option<&Manifest>, prefix: Option<&str>) -> Result<Self> {
+        let open = |name: &str| SharedFile::open_if_present(&generation.path(name));
+        let videos = open(layout::VIDEOS_TABLE)?.map(Lazy::new);
+        let stem = prefix.and_then(|prefix| prefix.split('.').next()).unwrap_or(layout::CAPTIONS_STEM);
+        if stem == layout::CAPTIONS_STEM
+            && videos.is_some()
+            && let Some(cues) = open(layout::CUES_TABLE)?
+        {
+            return Ok(Self { videos, text: Some(Text::Table(Lazy::new(cues))) });
+        }
+        // A refused build of format 1 could leave other captions there than those that were published.
+        let name = format!("{stem}.pkl");
+        let published = manifest.and_then(|manifest| manifest.files.get(std::path::Path::new(&name)));
+        let pickle = open(&name)?.filter(|file| published.is_none_or(|published| published.bytes == file.bytes()));
+        Ok(Self { videos, text: pickle.map(|file| Text::Pickle(Lazy::new(file))) })
+    }
+
+    pub fn has_text(&self) -> bool {
+        self.text.is_some()
+    }
+
+    /// Those of `videos.parquet`; none without that file.
+    pub fn columns(&self) -> Result<&[Column]> {
+        Ok(self.index()?.map_or(&[], |index| &index.columns))
+    }
+
+    /// A value for each of [`Self::columns`]; `None` if the table does not have the video.
+    pub fn row(&self, id: &str, cursor: &mut Cursor) -> Result<Option<Vec<Value>>> {
+        let Some(index) = self.index()? else { return Ok(None) };
+        let Some(row) = index.row_of(id) else { return Ok(None) };
+        let (group, place) = index.reader.group_of(row, &mut cursor.videos, |group| index.read_group(group))?;
+        Ok(Some(group.row(place)))
+    }
+
+    /// The published cues of the video that has this id; none if there is no such text.
+    pub fn cues(&self, id: &str, cursor: &mut Cursor) -> Result<Vec<Cue>> {
+        match (&self.text, self.index()?) {
+            (Some(Text::Table(table)), Some(index)) => {
+                let table = table.get(Reader::open)?;
+                let cue = |row| {
+                    let (group, place) = table.group_of(row, &mut cursor.cues, CueGroup::read)?;
+                    group.cue(place, id).ok_or_else(|| table.does_not_fit())
+                };
+                index.row_of(id).map_or(0..0, |row| index.cues_of(row)).map(cue).collect()
+            }
+            (Some(Text::Pickle(pickle)), _) => match pickle.get(index_pickle)?.get(&Key::of(id)) {
+                Some(place) => read_pickled(&pickle.file, place),
+                None => Ok(Vec::new()),
+            },
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn index(&self) -> Result<Option<&VideoIndex>> {
+        self.videos.as_ref().map(|videos| videos.get(|file| VideoIndex::new(Reader::open(file)?))).transpose()
+    }
+}
+
+fn index_pickle(file: &SharedFile) -> Result<HashMap<Key, Pickled>> {
+    let mut atoms = Atoms::of_captions(file.clone())?;
+    let mut places = HashMap::new();
+    while let Some((id, json)) = atoms.next_captions()? {
+        places.entry(Key::of(&id)).or_insert(Pickled { offset: atoms.latest_text_offset(), bytes: json.len() });
+    }
+    Ok(places)
+}
+
+fn read_pickled(file: &SharedFile, place: &Pickled) -> Result<Vec<Cue>> {
+    #[derive(Deserialize)]
+    struct Columns {
+        start: Vec<f64>,
+        end: Vec<f64>,
+        text: Vec<String>,
+    }
+    let json = file.read_at(place.offset, place.bytes).or_cannot("read", file.path())?;
+    let Columns { start, end, text } = serde_json::from_slice(&json).map_err(|error| {
+        Error::invalid(file.path(), format!("has a record that is not deduplicated cues ({error}); make it again"))
+    })?;
+    Ok(start.into_iter().zip(end).zip(text).map(|((start, end), text)| Cue { start, end, text }).collect())
+}

@@ -1,0 +1,74 @@
+//! Stages that look at one video at a time, and give columns of `videos.parquet`.
+//!
+//! They run in a worker, on the machine that extracts the video. Their results are saved among the features
+//! under a fingerprint of the stage and of the video's content, so each is made once.
+
+mod probe;
+pub mod worker;
+
+use std::path::Path;
+
+use rayon::prelude::*;
+use reelpack_dataset::store::{Columns, Facts, Failure, Record, Records};
+use reelpack_dataset::tables::Column;
+use reelpack_dataset::{Features, Fingerprint};
+use serde_json::{Map, Value};
+
+use worker::Question;
+
+use crate::Result;
+use crate::sources::Part;
+
+pub trait VideoStage: Sync {
+    /// Change it to have every video examined again.
+    fn name(&self) -> &'static str;
+
+    fn columns(&self) -> Vec<Column>;
+
+    /// A value for each column that has one. A crash costs only this video's values.
+    fn examine(&self, video: &Path) -> Result<Map<String, Value>, Failure>;
+}
+
+const STAGES: &[&dyn VideoStage] = &[&probe::Probe];
+
+pub fn columns() -> Vec<Column> {
+    STAGES.iter().flat_map(|stage| stage.columns()).collect()
+}
+
+/// Examines those videos of `part` that have rows, are at hand and have not been examined. Returns all results.
+pub fn run(features: &Features, records: &Records, part: Part, threads: usize) -> Result<Facts> {
+    let mut facts = Facts::read(features)?;
+    let made: Vec<&Record> = records.iter().filter_map(|(_, history)| history.made.as_deref()).collect();
+    let mut questions = Vec::new();
+    for stage in STAGES {
+        let question = |record: &&Record| {
+            let made_from = made_from(*stage, record);
+            let is_needed = part.holds(&record.id) && facts.get(made_from).is_none();
+            let path = is_needed.then(|| record.video_at_hand())??;
+            Some(Question { stage: stage.name().into(), path: path.into(), made_from })
+        };
+        questions.par_extend(made.par_iter().filter_map(question));
+    }
+    // Copies have one answer.
+    questions.par_sort_unstable_by_key(|question| question.made_from);
+    questions.dedup_by_key(|question| question.made_from);
+    questions.par_sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    facts.extend(worker::ask_all(&questions, &Facts::journal(features), threads)?);
+    Ok(facts)
+}
+
+/// The columns that are `known` of a video, with those that the stages have found for this record.
+pub fn update(known: &mut Columns, facts: &Facts, record: &Record) {
+    for found in STAGES.iter().filter_map(|stage| facts.get(made_from(*stage, record))) {
+        if known != found {
+            *known = known.with(found);
+        }
+    }
+}
+
+fn made_from(stage: &dyn VideoStage, record: &Record) -> Fingerprint {
+    match record.xxh3 {
+        Some(_) => Fingerprint::of((stage.name(), record.content())),
+        None => Fingerprint::of((stage.name(), &record.id, record.stamp())),
+    }
+}
