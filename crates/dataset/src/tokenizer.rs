@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use tokenizers::{EncodeOptions, Token, Tokenizer};
 
-use crate::{Error, Result, cache, read_text};
+use crate::cache::HubModel;
+use crate::{Error, Result, read_text};
 
 /// The tokenizer of MMPT.
 pub const BERT: &str = "google-bert/bert-base-uncased";
@@ -12,7 +13,7 @@ pub const FILE_NAME: &str = "tokenizer.json";
 
 /// Whether `source` names a file or folder, as opposed to a model on the Hugging Face Hub.
 pub fn is_local(source: &str) -> bool {
-    Path::new(source).exists() || source.ends_with(".json") || cache::hub_folder(source).is_none()
+    Path::new(source).exists() || source.ends_with(".json") || HubModel::parse(source).is_none()
 }
 
 /// A tokenizer that adds no special token, and neither pads nor cuts.
@@ -25,13 +26,14 @@ pub struct Plain {
 impl Plain {
     /// `source` is a `tokenizer.json`, its folder, or a name on the Hub that has been fetched.
     pub fn open(source: &str) -> Result<Self> {
-        match cache::hub_folder(source).filter(|_| !is_local(source)) {
-            Some(folder) if !folder.join(FILE_NAME).exists() => {
-                let remedy = format!("run `reelpack fetch --only tokenizer --tokenizer {source}`, or give its file");
-                Err(Error::invalid(source, format!("this tokenizer has not been fetched; {remedy}")))
-            }
-            cached => Self::read(&cached.unwrap_or(source.into())),
-        }
+        let Some(model) = HubModel::parse(source).filter(|_| !is_local(source)) else {
+            return Self::read(source.as_ref());
+        };
+        let Some(path) = model.cached(FILE_NAME) else {
+            let remedy = format!("run `reelpack fetch --only tokenizer --tokenizer {source}`, or give its file");
+            return Err(Error::invalid(source, format!("this tokenizer has not been fetched; {remedy}")));
+        };
+        Self::read(&path)
     }
 
     /// `path` is a `tokenizer.json` or its folder.

@@ -3,19 +3,14 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use reelpack_dataset::{cache, json};
+use reelpack_dataset::cache::{self, HubModel};
+use reelpack_runtime::download::{self, Check};
 use reelpack_runtime::progress::note;
-use reelpack_runtime::{Error, Result, download};
+use reelpack_runtime::Result;
 
-use crate::checkpoint::Checkpoint;
+use crate::hub;
 
 const FOLDER: &str = "pretrained_models";
-const SAFETENSORS_FILE: &str = "model.safetensors";
-const PYTORCH_FILE: &str = "pytorch_model.bin";
-/// The names of a checkpoint in a model's folder on the Hub, best first.
-pub(crate) const HUB_FILES: [&str; 2] = [SAFETENSORS_FILE, PYTORCH_FILE];
-/// Beside such a checkpoint, it says what the tensors' shapes cannot.
-pub const CONFIG_FILE: &str = "config.json";
 
 /// Where a model's authors publish a file.
 #[derive(Clone, Copy)]
@@ -28,9 +23,6 @@ pub enum Home {
     Hub(&'static str),
 }
 
-/// Refuses a download that is not the file that was asked for.
-type Check = fn(&Path) -> Result<()>;
-
 impl Home {
     /// What a copy is called: a file, or for the Hub a folder.
     pub fn name(self) -> &'static str {
@@ -41,11 +33,11 @@ impl Home {
     /// A copy that is on this machine already.
     pub fn find(self) -> Option<PathBuf> {
         let folders = [FOLDER.into(), checkout().join(FOLDER), cache::folder()];
-        let mut places: Vec<PathBuf> = folders.iter().map(|folder| folder.join(self.name())).collect();
-        if let Self::Hub(model) = self {
-            places.extend(cache::hub_folder(model));
+        let copy = folders.iter().find_map(|folder| hub::checkpoint_at(&folder.join(self.name())));
+        match self {
+            Self::Web { .. } => copy,
+            Self::Hub(name) => copy.or_else(|| hub::cached(hub_model(name))),
         }
-        places.iter().find_map(|place| checkpoint_at(place))
     }
 
     /// A local copy, downloaded if there is none. `flag` is the option that takes one.
@@ -65,13 +57,13 @@ impl Home {
 
     fn download(self, check: Check) -> Result<PathBuf> {
         match self {
-            Self::Hub(model) => from_hub(model),
+            Self::Hub(name) => hub::locate(hub_model(name)),
             Self::Web { folder_url, file } => {
                 let folder_url = env::var("REELPACK_WEIGHTS_URL").unwrap_or_else(|_| folder_url.into());
                 let url = format!("{}/{file}", folder_url.trim_end_matches('/'));
                 let cached = cache::folder().join(self.name());
                 note(format_args!("Downloading {url}"));
-                download::fetch(&url, None, &cached, check)?;
+                download::fetch(&url, &cached, check)?;
                 Ok(cached)
             }
         }
@@ -84,30 +76,6 @@ fn checkout() -> &'static Path {
     this_crate.ancestors().nth(2).unwrap_or(this_crate)
 }
 
-pub(crate) fn check_checkpoint(path: &Path) -> Result<()> {
-    Checkpoint::open(path).map(drop)
-}
-
-/// `place` itself if it is a file, or else the checkpoint in that folder.
-pub(crate) fn checkpoint_at(place: &Path) -> Option<PathBuf> {
-    if place.is_file() {
-        return Some(place.to_owned());
-    }
-    HUB_FILES.iter().map(|file| place.join(file)).find(|path| path.is_file())
-}
-
-/// The checkpoint of a model on the Hub, from the cache if it is there.
-pub(crate) fn from_hub(model: &str) -> Result<PathBuf> {
-    if let Some(cached) = cache::hub_folder(model).as_deref().and_then(checkpoint_at) {
-        return Ok(cached);
-    }
-    note(format_args!("Downloading {model} from the Hugging Face Hub"));
-    // The config comes first, so that cached weights always have it.
-    download::hub_file(model, CONFIG_FILE, |path| Ok(json::read::<serde_json::Value>(path).map(drop)?))?;
-    match download::hub_file(model, SAFETENSORS_FILE, check_checkpoint) {
-        Err(first @ Error::Unavailable(_)) => {
-            download::hub_file(model, PYTORCH_FILE, check_checkpoint).map_err(|_| first)
-        }
-        result => result,
-    }
+fn hub_model(name: &str) -> HubModel<'_> {
+    HubModel::parse(name).expect("the table's names are valid")
 }

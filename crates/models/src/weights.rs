@@ -2,15 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use reelpack_dataset::cache::HubModel;
 use reelpack_dataset::npy::read_strings;
-use reelpack_dataset::{cache, has_extension, tokenizer};
+use reelpack_dataset::{has_extension, tokenizer};
 use reelpack_runtime::{Error, Result, download};
 
 use crate::card::Text;
-use crate::home::{self, HUB_FILES, Home};
+use crate::home::Home;
+use crate::hub::{self, CHECKPOINT_FILES};
 use crate::model::Model;
 
-const CHECKPOINT_EXTENSIONS: [&str; 7] = ["pth", "pt", "bin", "pkl", "safetensors", "ckpt", "tar"];
+const CHECKPOINT_EXTENSIONS: [&str; 8] = ["json", "pth", "pt", "bin", "pkl", "safetensors", "ckpt", "tar"];
 
 impl Model {
     /// The checkpoint that is `given` as a file, a folder or a name on the Hub, or else the model's usual one.
@@ -18,10 +20,10 @@ impl Model {
         let Some(given) = given else { return self.usual_weights() };
         if let Some(name) = as_hub_name(given) {
             let add_remedy = |cause| format!("--weights {name} is no file, and {cause}; check the name");
-            home::from_hub(name).map_err(|error| error.reword_unavailable(add_remedy))
+            hub::locate(name).map_err(|error| error.reword_unavailable(add_remedy))
         } else if given.is_dir() {
-            home::checkpoint_at(given).ok_or_else(|| {
-                Error::invalid(given, format!("has no {}; give the checkpoint itself", HUB_FILES.join(" or ")))
+            hub::checkpoint_at(given).ok_or_else(|| {
+                Error::invalid(given, format!("has no {}; give the checkpoint itself", CHECKPOINT_FILES.join(" or ")))
             })
         } else {
             Ok(given.to_owned())
@@ -30,7 +32,7 @@ impl Model {
 
     fn usual_weights(self) -> Result<PathBuf> {
         let card = self.card();
-        card.home.locate("weights", home::check_checkpoint).map_err(|error| match card.advice {
+        card.home.locate("weights", &hub::check_checkpoint).map_err(|error| match card.advice {
             Some(advice) => error.reword_unavailable(|cause| format!("{cause}.\n{advice}")),
             None => error,
         })
@@ -50,11 +52,11 @@ impl Model {
 }
 
 /// `OWNER/NAME`, unless it is a path that exists or that looks like a checkpoint's.
-fn as_hub_name(given: &Path) -> Option<&str> {
+fn as_hub_name(given: &Path) -> Option<HubModel<'_>> {
     if given.exists() || has_extension(given, &CHECKPOINT_EXTENSIONS) {
         return None;
     }
-    given.to_str().filter(|name| name.contains('/') && cache::hub_folder(name).is_some())
+    HubModel::parse(given.to_str()?).filter(|model| model.name.contains('/'))
 }
 
 fn locate_dictionary(weights: &Path, dictionary: Home) -> Result<PathBuf> {
@@ -62,7 +64,7 @@ fn locate_dictionary(weights: &Path, dictionary: Home) -> Result<PathBuf> {
     if beside.exists() {
         return Ok(beside);
     }
-    dictionary.locate("dictionary", |path| Ok(read_strings(path).map(drop)?))
+    dictionary.locate("dictionary", &|path| Ok(read_strings(path).map(drop)?))
 }
 
 /// All of CLIP's weights have the same tokenizer, so that of the model's `home` does for any.

@@ -8,6 +8,7 @@ pub mod panics;
 pub mod progress;
 pub mod scan;
 pub mod stop;
+pub mod wait;
 
 pub use cores::cores;
 pub use error::{Error, Result};

@@ -1,6 +1,7 @@
-//! Reads tensors by name from a PyTorch checkpoint (legacy or zip) or a safetensors file.
+//! Reads tensors by name from a PyTorch checkpoint (legacy or zip) or a safetensors file, whole or in shards.
 
 mod formats;
+pub(crate) mod index;
 mod opcodes;
 mod whole_module;
 
@@ -55,16 +56,11 @@ impl Parameters {
 impl Checkpoint {
     /// Reads only the table of contents, and runs nothing that a pickle names.
     pub fn open(path: &Path) -> Result<Self> {
-        let file = File::open(path).or_cannot("open", path)?;
-        let mut head = Head::default();
-        file.read_at(&mut head, 0).or_cannot("read", path)?;
-        let contents = formats::contents(path, file, head).map_err(|cause| {
-            let problem = format!("is not a whole PyTorch or safetensors checkpoint ({cause}); download it again");
-            Error::invalid(path, problem)
-        })?;
         let mut tensors = HashMap::new();
-        for stored in contents {
-            tensors.insert(plain_name(&stored.name).to_owned(), Entry { stored, was_read: false.into() });
+        for file in index::files(path)? {
+            for stored in contents(&file)? {
+                tensors.insert(plain_name(&stored.name).to_owned(), Entry { stored, was_read: false.into() });
+            }
         }
         Ok(Self { path: path.to_owned(), tensors })
     }
@@ -162,6 +158,15 @@ impl Checkpoint {
         let remedy = "check that these are the weights of the chosen --model";
         Error::invalid(&self.path, format!("the tensor {name} {problem}; {remedy}"))
     }
+}
+
+fn contents(path: &Path) -> Result<Vec<StoredTensor>> {
+    let file = File::open(path).or_cannot("open", path)?;
+    let mut head = Head::default();
+    file.read_at(&mut head, 0).or_cannot("read", path)?;
+    formats::contents(path, file, head).map_err(|cause| {
+        Error::invalid(path, format!("is not a whole PyTorch or safetensors checkpoint ({cause}); download it again"))
+    })
 }
 
 /// Training scripts wrap the state dict, and DataParallel prefixes its names.
