@@ -12,12 +12,15 @@ from library import Library
 from support import ROOT, reelpack
 
 torch.set_grad_enabled(False)
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     """Keeps the tests away from the user's cache, and from the weights' real home."""
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    for variable in "HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE":
+        os.environ.pop(variable, None)
     os.environ["REELPACK_WEIGHTS_URL"] = "not a URL"
 
 

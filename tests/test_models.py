@@ -136,7 +136,8 @@ def test_2d_matches_timm_on_real_weights_from_the_hub(tmp_path, two_videos, name
 
     extract(two_videos, tmp_path / "out", f"timm/{name}.a1_in1k", "--model", "2d", *EXACT)
 
-    state = load_file(f"{os.environ['XDG_CACHE_HOME']}/reelpack/hub/timm--{name}.a1_in1k/model.safetensors")
+    cached = f"huggingface/hub/models--timm--{name}.a1_in1k/snapshots/*/model.safetensors"
+    state = load_file(next(Path(os.environ["XDG_CACHE_HOME"]).glob(cached)))
     network = timm.create_model(name)
     network.load_state_dict(state)
     theirs = normalised(models.Embedder("2d", network).eval(), two_videos, models.RECIPES["2d"])

@@ -217,7 +217,7 @@ def test_mmpts_yaml_works_and_the_tokenizer_is_cached(tmp_path, dataset, bert):
     with serve(tmp_path / "hub") as (url, asked):
         for _ in range(2):
             reelpack("tokenize", "how2.yaml", cwd=tmp_path, env={"HF_ENDPOINT": url, "XDG_CACHE_HOME": str(tmp_path)})
-    assert len(asked) == 1 and contents(copy / "shards") == contents(dataset / "shards")
+    assert len(asked) == len(["HEAD", "GET"]) and contents(copy / "shards") == contents(dataset / "shards")
 
 
 def test_a_sharded_video_without_a_cue_is_refused(tmp_path, dataset):

@@ -80,6 +80,8 @@ def test_cut_and_whole_files_are_told_apart_in_every_container(tmp_path, weights
         "b.webm": "-deadline realtime",
         "c.avi": "",
         "d.flv": "",
+        "e.wmv": "",
+        "f.ogv": "",
     }
     (tmp_path / "in").mkdir()
     for name, options in kinds.items():
@@ -90,6 +92,37 @@ def test_cut_and_whole_files_are_told_apart_in_every_container(tmp_path, weights
         whole.with_stem(f"cut_{whole.stem}").write_bytes(data[:end])
     extract(tmp_path / "in", tmp_path / "out", weights, "--window", 120, code=3)
     assert causes(tmp_path / "out") == {f"cut_{name.split('.')[0]}": "truncated" for name in kinds}
+
+
+def test_a_cut_that_raises_no_error_is_found_and_a_recorded_stream_is_no_cut(tmp_path, weights):
+    """Each is cut between two of its tags, packets or pages. What was written to a pipe states no size."""
+    inputs = ["-f", "lavfi", "-i", "testsrc2=size=64x64:rate=10:duration=4", "-f", "lavfi", "-i", "sine=d=4:r=44100"]
+    folder = tmp_path / "in"
+    folder.mkdir()
+    for form, extension in ("flv", "flv"), ("asf", "wmv"), ("ogv", "ogv"):
+        ffmpeg(*inputs, tmp_path / f"whole.{extension}")
+        ffmpeg(*inputs, "-seekable", "0", "-f", form, folder / f"recorded_{extension}.{extension}")
+    flv, wmv, ogv = ((tmp_path / f"whole.{extension}").read_bytes() for extension in ("flv", "wmv", "ogv"))
+    tag = 13
+    while tag < len(flv) * 0.6:
+        tag += 15 + int.from_bytes(flv[tag + 1 : tag + 4])
+    first_packet = int.from_bytes(wmv[16:24], "little") + 50
+    cut = {
+        "sized.flv": flv[:tag],
+        "unsized.flv": flv[:tag].replace(b"filesize", b"whatever"),
+        "packets.wmv": wmv[: first_packet + 3200 * (len(wmv) // 6400)],
+        "pages.ogv": ogv[: ogv.rindex(b"OggS", 0, len(ogv) * 3 // 4)],
+        "padded.ogv": ogv[: len(ogv) * 3 // 5].ljust(len(ogv), b"\0"),
+    }
+    whole = {
+        "no_size.flv": flv.replace(b"filesize", b"whatever"),
+        "no_index.wmv": wmv[:-20],
+        "trailer.ogv": ogv + b"TAG Of no page",
+    }
+    for name, data in (cut | whole).items():
+        (folder / name).write_bytes(data)
+    extract(folder, tmp_path / "out", weights, "--fps", 1, "--window", 4, code=3)
+    assert causes(tmp_path / "out") == {name.split(".")[0]: "truncated" for name in cut}
 
 
 def test_a_video_never_makes_us_open_a_url(tmp_path, awkward, weights):

@@ -6,9 +6,10 @@ use ffmpeg_next::format::context::Input;
 use ffmpeg_next::{Error, Packet, Stream};
 use reelpack_dataset::store::{Cause, Failure};
 
+use crate::extent::Extent;
 use crate::ffi::{self, LengthSource};
 use crate::input::{self, Depth, Family};
-use crate::limits;
+use crate::{limits, machine};
 
 /// Read errors in a row after which the rest of a file is given up.
 const MAX_READ_ERRORS: u32 = 16;
@@ -23,18 +24,23 @@ pub struct Container {
     pub errors: u32,
     /// Whether the last packet, or the attempt to read past it, went wrong.
     pub ends_badly: bool,
+    pub extent: Option<Extent>,
 }
 
 impl Container {
     pub fn open(path: &Path) -> Result<Self, Failure> {
         let input = input::open(path, Depth::Probe)?;
         let track = input::video_track(&input, path, Depth::Probe)?;
-        let mut container = Self { input, track, packets_read: 0, others_end: 0.0, errors: 0, ends_badly: false };
+        let extent = Extent::of(path, &input).map_err(|error| Cause::Unreadable.because(error))?;
+        let mut container =
+            Self { input, track, extent, packets_read: 0, others_end: 0.0, errors: 0, ends_badly: false };
         limits::check_size(ffi::coded_size(&container.stream()))?;
-        // Without a length of its own, the other tracks are needed to make sense of the container's.
         if let Some(seconds) = container.track_duration() {
             limits::check_length(seconds)?;
-            ffi::keep_only(&mut container.input, track);
+            // The other tracks are needed only to make sense of a length that is the whole file's.
+            if extent.is_none() {
+                ffi::keep_only(&mut container.input, track);
+            }
         }
         Ok(container)
     }
@@ -76,7 +82,7 @@ impl Container {
     }
 
     /// The next packet of the track.
-    pub fn next(&mut self) -> Result<Option<Packet>, Failure> {
+    pub fn next(&mut self) -> Option<Packet> {
         let mut failures = 0;
         // Any that are left on this thread are about another video.
         ffi::take_demuxer_complaints();
@@ -92,16 +98,14 @@ impl Container {
                     self.packets_read += 1;
                     self.errors += u32::from(packet.is_corrupt());
                     self.ends_badly = packet.is_corrupt();
-                    return Ok(Some(packet));
-                }
-                Err(Error::Other { errno }) if ffi::has_read_error(&self.input) => {
-                    return Err(Cause::Unreadable.because(std::io::Error::from_raw_os_error(errno)));
+                    return Some(packet);
                 }
                 Err(error) => {
+                    machine::note_error();
                     failures += 1;
                     self.ends_badly |= complaints > 0 || error != Error::Eof;
                     if error == Error::Eof || failures == MAX_READ_ERRORS {
-                        return Ok(None);
+                        return None;
                     }
                 }
             }

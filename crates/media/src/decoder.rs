@@ -9,9 +9,11 @@ use reelpack_dataset::store::{Cause, Failure};
 
 use crate::clock::Grid;
 use crate::container::Container;
+use crate::extent::Extent;
 use crate::ffi::{self, CountingDecoder};
 use crate::input::Family;
 use crate::limits::MAX_PIXELS;
+use crate::machine::{self, MemoryWatch};
 
 /// Seconds by which a damaged track may fall short of its stated length and still count as whole.
 const SLACK: f64 = 0.25;
@@ -31,6 +33,7 @@ pub struct Decoder {
     threaded: bool,
     /// Errors that the codec returned or flagged; those that it logged are counted apart.
     failures: u32,
+    memory: MemoryWatch,
     drained: bool,
     /// Set if pictures that nothing needs may go undecoded.
     lookahead: Option<Lookahead>,
@@ -50,13 +53,13 @@ impl Lookahead {
         Self { grid, ahead: VecDeque::new(), behind: VecDeque::new(), read_to_end: false }
     }
 
-    fn next(&mut self, container: &mut Container) -> Result<Option<Packet>, Failure> {
+    fn next(&mut self, container: &mut Container) -> Option<Packet> {
         while !self.read_to_end && self.ahead.len() < LOOKAHEAD {
-            let packet = container.next()?;
+            let packet = container.next();
             self.read_to_end = packet.is_none();
             self.ahead.extend(packet);
         }
-        Ok(self.ahead.pop_front())
+        self.ahead.pop_front()
     }
 
     /// Whether a later picture falls on the same output frame as this packet's.
@@ -88,7 +91,15 @@ impl Decoder {
         // Only in H.264 does a picture that is marked as no reference never serve as one.
         let can_skip = codec == Id::H264 && ffi::is_progressive(&stream);
         let lookahead = grid.filter(|_| can_skip).map(Lookahead::new);
-        Ok(Self { container, decoder, threaded: threads > 1, failures: 0, drained: false, lookahead })
+        Ok(Self {
+            container,
+            decoder,
+            threaded: threads > 1,
+            failures: 0,
+            memory: MemoryWatch::start(),
+            drained: false,
+            lookahead,
+        })
     }
 
     pub fn container(&self) -> &Container {
@@ -108,44 +119,59 @@ impl Decoder {
 
     /// Puts the next picture into `frame`, or returns `false` after the last.
     pub fn next(&mut self, frame: &mut Frame) -> Result<bool, Failure> {
+        let has_picture = self.decode(frame);
+        if self.errors() > 0 || self.container.ends_badly {
+            self.memory.check()?;
+        }
+        Ok(has_picture)
+    }
+
+    fn decode(&mut self, frame: &mut Frame) -> bool {
         let mut failures_while_draining = 0;
         loop {
             match self.decoder.codec.receive_frame(frame) {
                 Ok(()) => {
                     self.failures += u32::from(frame.is_corrupt() || frame.has_decode_errors());
-                    return Ok(true);
+                    return true;
                 }
-                Err(Error::Eof) => return Ok(false),
+                Err(Error::Eof) => return false,
                 Err(Error::Other { errno: EAGAIN }) => {}
-                Err(_) => self.failures += 1,
+                Err(_) => self.note_failure(),
             }
             if self.drained {
                 failures_while_draining += 1;
                 if failures_while_draining > MAX_HELD_BACK {
-                    return Ok(false);
+                    return false;
                 }
                 continue;
             }
-            let packet = self.next_packet()?;
+            let packet = self.next_packet();
             self.drained = packet.is_none();
             let sent = match &packet {
                 Some(packet) => self.decoder.codec.send_packet(packet),
                 None => self.decoder.codec.send_eof(),
             };
-            self.failures += u32::from(sent.is_err());
+            if sent.is_err() {
+                self.note_failure();
+            }
         }
     }
 
+    fn note_failure(&mut self) {
+        self.failures += 1;
+        machine::note_error();
+    }
+
     /// Also tells the codec whether it may skip the packet.
-    fn next_packet(&mut self) -> Result<Option<Packet>, Failure> {
+    fn next_packet(&mut self) -> Option<Packet> {
         let Some(lookahead) = &mut self.lookahead else { return self.container.next() };
-        let packet = lookahead.next(&mut self.container)?;
+        let packet = lookahead.next(&mut self.container);
         let is_dropped = packet.as_ref().is_some_and(|packet| lookahead.is_dropped(packet));
         self.decoder.codec.skip_frame(if is_dropped { Discard::NonReference } else { Discard::Default });
         if let Some(packet) = &packet {
             lookahead.leave_behind(packet);
         }
-        Ok(packet)
+        packet
     }
 
     fn codec_errors(&self) -> u32 {
@@ -162,10 +188,25 @@ impl Decoder {
     }
 
     /// The failure to report if a track that gave `found` seconds from `origin` on is cut short.
-    ///
+    pub fn truncation(&self, origin: f64, found: f64) -> Option<Failure> {
+        let reached = found.max(self.container.others_end - origin);
+        match self.container.extent {
+            Some(Extent::LacksEnd) => {
+                Some(Cause::Truncated.because(format_args!("it breaks off after {found:.1} s, without its last page")))
+            }
+            Some(Extent::LacksBytes { seconds }) if seconds - origin - reached > SLACK => {
+                Some(shortfall(found, seconds))
+            }
+            Some(Extent::Lasts { seconds }) if seconds - origin - reached > SILENT_SLACK => {
+                Some(shortfall(found, seconds))
+            }
+            _ => self.truncation_with_errors(origin, found),
+        }
+    }
+
     /// A shortfall alone proves little: a last picture may be held for long, and a container's
     /// length may be that of its sound. So it takes errors as well.
-    pub fn truncation(&self, origin: f64, found: f64) -> Option<Failure> {
+    fn truncation_with_errors(&self, origin: f64, found: f64) -> Option<Failure> {
         let container = &self.container;
         let expected = container.claimed_end()? - origin;
         let is_own_length = container.track_duration().is_some();
@@ -178,8 +219,12 @@ impl Decoder {
         let silently_cut =
             container.family() == Family::Mov && is_own_length && container.packets_read > promised_packets;
         let cut = !every_packet_came && ((damaged && missing > SLACK) || (silently_cut && missing > SILENT_SLACK));
-        cut.then(|| Cause::Truncated.because(format_args!("{found:.1} s of video found, {expected:.1} s expected")))
+        cut.then(|| shortfall(found, expected))
     }
+}
+
+fn shortfall(found: f64, expected: f64) -> Failure {
+    Cause::Truncated.because(format_args!("{found:.1} s of video found, {expected:.1} s expected"))
 }
 
 fn refusal(codec: Id, error: Error) -> Failure {

@@ -4,13 +4,18 @@ use std::path::Path;
 
 use ffmpeg_next::codec::Id;
 use ffmpeg_next::format::context::Input;
+use ffmpeg_next::frame::Video as Frame;
 use ffmpeg_next::{Packet, Stream, media};
 use reelpack_dataset::store::Failure;
 use serde::{Deserialize, Serialize};
 
+use crate::container::Container;
+use crate::decoder::Decoder;
 use crate::ffi::{self, LengthSource};
 use crate::input::{self, Depth, Family};
+use crate::machine;
 use crate::orientation::Orientation;
+use crate::tone::Hdr;
 
 /// A video, by the track that [`ClipReader`](crate::ClipReader) takes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,17 +34,23 @@ pub struct Description {
 
 /// Decodes nothing if the header states it all, as in most MP4, Matroska and AVI files.
 pub fn describe(path: &Path) -> Result<Description, Failure> {
-    match from_header(path)? {
-        Some(description) => Ok(description),
-        None => by_probing(path),
-    }
+    machine::watch(|| from_header(path)?.map_or_else(|| by_probing(path), Ok))
+}
+
+/// Whether its first picture is PQ or HLG, which many headers do not say.
+pub fn is_hdr(path: &Path) -> Result<bool, Failure> {
+    machine::watch(|| {
+        let mut decoder = Decoder::open(Container::open(path)?, 1, None)?;
+        let mut first = Frame::empty();
+        Ok(decoder.next(&mut first)? && Hdr::of(&first, ffi::colour_tags(&decoder.container().stream())).is_some())
+    })
 }
 
 /// `None` if the header leaves something out.
 fn from_header(path: &Path) -> Result<Option<Description>, Failure> {
     let mut input = input::open(path, Depth::Header)?;
     let family = Family::of(&input);
-    if family == Family::Other {
+    if !matches!(family, Family::Mov | Family::Matroska | Family::Avi) {
         // Such a file may have tracks that only its packets reveal.
         return Ok(None);
     }

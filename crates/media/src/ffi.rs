@@ -9,7 +9,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use ffmpeg_next::format::context::{Input, StreamIo};
 use ffmpeg_next::{Dictionary, Error, Rational, Stream, codec, ffi, filter};
 
+use crate::machine;
 use crate::size::Size;
+use crate::tone::ColourTags;
 
 thread_local! {
     static DEMUXER_COMPLAINTS: Cell<u32> = const { Cell::new(0) };
@@ -22,6 +24,7 @@ pub fn count_complaints() {
         if level > ffi::AV_LOG_ERROR || context.is_null() {
             return;
         }
+        machine::note_error();
         // SAFETY: a log context begins with its class, and only `CountingDecoder` sets `opaque`.
         unsafe {
             let class = *context.cast::<*const ffi::AVClass>();
@@ -79,14 +82,16 @@ pub fn ffmpeg_version() -> String {
     unsafe { CStr::from_ptr(ffi::av_version_info()) }.to_string_lossy().into_owned()
 }
 
-/// Opens a file without `avformat_find_stream_info`, which `ffmpeg-next` always calls and which decodes pictures.
+/// Opens a file without [`probe`], which `ffmpeg-next` always adds.
 pub fn read_header(mut io: StreamIo, name: Option<&str>, options: Dictionary) -> Result<Input, Error> {
     let name = CString::new(name.unwrap_or_default()).map_err(|_| Error::InvalidData)?;
     // SAFETY: a context that fails to open is freed by FFmpeg, which leaves custom I/O alone. One that opens goes
     // to `Input` together with the I/O that it points to. The options go back to an owner either way.
     unsafe {
         let mut context = ffi::avformat_alloc_context();
-        assert!(!context.is_null(), "out of memory");
+        if context.is_null() {
+            return Err(Error::Other { errno: ffmpeg_next::error::ENOMEM });
+        }
         (*context).pb = io.as_mut_ptr();
         (*context).flags |= ffi::AVFMT_FLAG_CUSTOM_IO;
         let mut options = options.disown();
@@ -97,6 +102,26 @@ pub fn read_header(mut io: StreamIo, name: Option<&str>, options: Dictionary) ->
             error => Err(Error::from(error)),
         }
     }
+}
+
+/// Learns what the header leaves out, by decoding the first packets.
+///
+/// FFmpeg then takes the codec's word on colours even if it has none, so a header's word that a track is HDR is put
+/// back.
+pub fn probe(input: &mut Input) -> Result<(), Error> {
+    let in_header: Vec<ColourTags> = input.streams().map(|stream| colour_tags(&stream)).collect();
+    // SAFETY: the context is open, and we hold it exclusively.
+    let status = unsafe { ffi::avformat_find_stream_info(input.as_mut_ptr(), ptr::null_mut()) };
+    if status < 0 {
+        return Err(Error::from(status));
+    }
+    for (mut stream, tags) in input.streams_mut().zip(in_header).filter(|(_, tags)| tags.hdr().is_some()) {
+        // SAFETY: a stream has parameters.
+        let parameters = unsafe { &mut *(*stream.as_mut_ptr()).codecpar };
+        parameters.color_trc = tags.transfer.into();
+        parameters.color_primaries = tags.primaries.into();
+    }
+    Ok(())
 }
 
 /// In microseconds.
@@ -157,11 +182,10 @@ pub fn use_one_thread(graph: &mut filter::Graph) {
     unsafe { (*graph.as_mut_ptr()).nb_threads = 1 }
 }
 
-/// Whether the file system, as opposed to the file's content, made a read fail.
-pub fn has_read_error(input: &Input) -> bool {
-    // SAFETY: a context that was opened on a stream has `pb`.
-    let error = unsafe { (*(*input.as_ptr()).pb).error };
-    error < 0 && error != ffi::AVERROR_EOF
+pub fn colour_tags(stream: &Stream) -> ColourTags {
+    // SAFETY: a stream has parameters.
+    let parameters = unsafe { &*(*stream.as_ptr()).codecpar };
+    ColourTags { transfer: parameters.color_trc.into(), primaries: parameters.color_primaries.into() }
 }
 
 /// What each chroma sample is multiplied by on its way into each colour.

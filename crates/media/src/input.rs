@@ -10,6 +10,7 @@ use ffmpeg_next::{Dictionary, Error, Packet, Rational, Stream, media};
 use reelpack_dataset::store::{Cause, Failure};
 
 use crate::ffi;
+use crate::machine::WatchedFile;
 
 /// Demuxers that read only the file they are given. The audio ones let us say "no video track".
 const FORMATS: &str = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,rm,mxf,nut,dv,ivf,gif,\
@@ -31,6 +32,10 @@ pub enum Family {
     /// Matroska and WebM.
     Matroska,
     Avi,
+    Flv,
+    /// WMV.
+    Asf,
+    Ogg,
     Other,
 }
 
@@ -40,6 +45,9 @@ impl Family {
             Some("mov") => Self::Mov,
             Some("matroska") => Self::Matroska,
             Some("avi") => Self::Avi,
+            Some("flv") => Self::Flv,
+            Some("asf") => Self::Asf,
+            Some("ogg") => Self::Ogg,
             _ => Self::Other,
         }
     }
@@ -61,11 +69,14 @@ fn demux(file: File, name: Option<&str>, depth: Depth) -> Result<Input, Error> {
     options.set("format_whitelist", FORMATS);
     // FFmpeg reads through our handle, and may open nothing by itself.
     options.set("protocol_whitelist", "none");
-    let io = StreamIo::from_read_seek(file)?;
-    match depth {
-        Depth::Header => ffi::read_header(io, name, options),
-        Depth::Probe => ffmpeg_next::format::input_from_stream(io, name, Some(options)),
+    // Otherwise the size and length that an FLV file states are hidden.
+    options.set("flv_full_metadata", "1");
+    let io = StreamIo::from_read_seek(WatchedFile(file))?;
+    let mut input = ffi::read_header(io, name, options)?;
+    if depth == Depth::Probe {
+        ffi::probe(&mut input)?;
     }
+    Ok(input)
 }
 
 /// Says what a file that would not open is instead, from its first bytes.
@@ -131,7 +142,7 @@ pub fn track_length(stream: &Stream, family: Family, start: f64) -> Option<f64> 
         Family::Matroska => parse_clock_time(stream.metadata().get("DURATION")?)? - start,
         // Its length field counts ticks. FFmpeg shrinks `duration` to fit a file that is cut short.
         Family::Avi => seconds(stream, stream.frames()),
-        Family::Mov | Family::Other => seconds(stream, stream.duration()),
+        _ => seconds(stream, stream.duration()),
     };
     (length > 0.0).then_some(length)
 }

@@ -4,24 +4,29 @@
 //! picks a few small pictures.
 //!
 //! Inside, `input` opens the file, `container` gives its packets and `decoder` its pictures. `clock` says how
-//! many frames of the output each picture fills, and `picture` scales those that fill any.
+//! many frames of the output each picture fills, and `picture` scales those that fill any, with `tone` for HDR.
+//! `machine` keeps the faults of a disk or of memory from being blamed on a video.
 
 mod clock;
 mod container;
 mod decoder;
 mod description;
+mod extent;
 #[allow(unsafe_code)]
 mod ffi;
+mod graph;
 mod input;
 mod limits;
+mod machine;
 mod orientation;
 mod picture;
 mod reader;
 mod shortcut;
 mod size;
 mod thumbnails;
+mod tone;
 
-pub use description::{Description, describe};
+pub use description::{Description, describe, is_hdr};
 pub use ffi::ffmpeg_version;
 pub use limits::{MAX_PIXELS, MAX_SECONDS};
 pub use reader::{Clip, ClipReader, Findings};

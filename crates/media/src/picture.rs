@@ -2,16 +2,17 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use ffmpeg_next::ffi::AVPixelFormat;
 use ffmpeg_next::format::Pixel;
 use ffmpeg_next::frame::{self, Video as Frame};
-use ffmpeg_next::{Error, Rational, chroma, color, filter};
+use ffmpeg_next::{Error, Rational, chroma, color};
 use reelpack_dataset::store::{Cause, Failure, Recipe};
 
 use crate::container::Container;
+use crate::graph::Graph;
 use crate::orientation::Orientation;
 use crate::shortcut::Shortcut;
 use crate::size::Size;
+use crate::tone::{ColourTags, Hdr, ToneMapper};
 use crate::{ffi, input};
 
 /// The most that one side of a displayed picture may exceed the other by.
@@ -26,6 +27,7 @@ struct Geometry {
     colour_space: color::Space,
     colour_range: color::Range,
     chroma_location: chroma::Location,
+    hdr: Option<Hdr>,
     pixel_aspect: Rational,
     orientation: Orientation,
 }
@@ -49,19 +51,22 @@ impl Geometry {
 pub struct Painter {
     recipe: Recipe,
     track_aspect: Rational,
+    track_colours: ColourTags,
     orientation: Orientation,
     /// For pictures like the latest.
     prepared: Option<Prepared>,
     reshaped: bool,
+    tone_mapped: bool,
 }
 
 struct Prepared {
     geometry: Geometry,
+    tone_mapper: Option<ToneMapper>,
     method: Method,
 }
 
 enum Method {
-    Library(filter::Graph),
+    Library(Graph),
     Shortcut(Box<Shortcut>),
 }
 
@@ -69,11 +74,23 @@ impl Painter {
     pub fn new(container: &Container, recipe: Recipe) -> Self {
         let stream = container.stream();
         let orientation = Orientation::of_track(&stream);
-        Self { recipe, track_aspect: ffi::pixel_aspect(&stream), orientation, prepared: None, reshaped: false }
+        Self {
+            recipe,
+            track_aspect: ffi::pixel_aspect(&stream),
+            orientation,
+            track_colours: ffi::colour_tags(&stream),
+            prepared: None,
+            reshaped: false,
+            tone_mapped: false,
+        }
     }
 
     pub fn reshaped(&self) -> bool {
         self.reshaped
+    }
+
+    pub fn tone_mapped(&self) -> bool {
+        self.tone_mapped
     }
 
     /// The size of the frame that `picture` gives.
@@ -85,8 +102,12 @@ impl Painter {
     /// Writes `picture` into `frame`, which has its [`Self::size`], and may use it up.
     pub fn paint(&mut self, picture: &mut Frame, frame: &mut [u8]) -> Result<(), Failure> {
         self.prepare_for(picture)?;
-        match &mut self.prepared.as_mut().expect("just prepared").method {
-            Method::Library(graph) => run_graph(graph, picture, &self.recipe, frame).map_err(unscalable)?,
+        let Prepared { tone_mapper, method, .. } = self.prepared.as_mut().expect("just prepared");
+        if let Some(mapper) = tone_mapper {
+            *picture = mapper.map(picture).map_err(unscalable)?;
+        }
+        match method {
+            Method::Library(graph) => cut_out(&graph.run(picture).map_err(unscalable)?, &self.recipe, frame),
             Method::Shortcut(shortcut) => shortcut.paint(picture, frame),
         }
         Ok(())
@@ -100,9 +121,9 @@ impl Painter {
         }
         let resized = previous.is_some_and(|previous| previous.size != geometry.size);
         self.reshaped |= resized || geometry.pixel_aspect != SQUARE_PIXELS || geometry.orientation.transposed;
+        self.tone_mapped |= geometry.hdr.is_some();
         let job = Job { geometry, scaled: geometry.scaled_size(self.recipe.size)?, recipe: self.recipe };
-        let method = job.choose_method(picture).map_err(unscalable)?;
-        self.prepared = Some(Prepared { geometry, method });
+        self.prepared = Some(job.prepare(picture).map_err(unscalable)?);
         Ok(())
     }
 
@@ -112,11 +133,12 @@ impl Painter {
         }
         let stated_aspect = [self.track_aspect, picture.aspect_ratio()].into_iter().find(input::is_stated);
         Geometry {
-            size: Size { width: picture.width() as usize, height: picture.height() as usize },
+            size: Size::of(picture),
             format: picture.format(),
             colour_space: picture.color_space(),
             colour_range: picture.color_range(),
             chroma_location: picture.chroma_location(),
+            hdr: Hdr::of(picture, self.track_colours),
             pixel_aspect: stated_aspect.unwrap_or(SQUARE_PIXELS),
             orientation: self.orientation,
         }
@@ -148,6 +170,19 @@ fn verdicts() -> MutexGuard<'static, Vec<Verdict>> {
 
 impl Job {
     /// `picture` is one of this kind.
+    fn prepare(&self, picture: &Frame) -> Result<Prepared, Error> {
+        let Self { geometry, scaled, .. } = *self;
+        let Some(hdr) = geometry.hdr else {
+            return Ok(Prepared { geometry, tone_mapper: None, method: self.choose_method(picture)? });
+        };
+        let before_turning = if geometry.orientation.transposed { scaled.transposed() } else { scaled };
+        let mapper = ToneMapper::new(picture, hdr, before_turning)?;
+        let sdr = mapper.blank();
+        let mapped = Geometry { size: Size::of(&sdr), format: sdr.format(), ..geometry };
+        let method = Self { geometry: mapped, ..*self }.choose_method(&sdr)?;
+        Ok(Prepared { geometry, tone_mapper: Some(mapper), method })
+    }
+
     fn choose_method(&self, picture: &Frame) -> Result<Method, Error> {
         let is_upright = self.geometry.orientation == Orientation::default() && !self.recipe.hflip;
         if is_upright
@@ -168,7 +203,7 @@ impl Job {
         let mut ours = vec![0; self.scaled.crop(&self.recipe).size.rgb_bytes()];
         let mut theirs = ours.clone();
         shortcut.paint(&test, &mut ours);
-        run_graph(&mut self.build_graph()?, &mut test, &self.recipe, &mut theirs)?;
+        cut_out(&self.build_graph()?.run(&mut test)?, &self.recipe, &mut theirs);
         let shortcut_matches = ours == theirs;
         verdicts().push(Verdict { job: *self, shortcut_matches });
         Ok(shortcut_matches)
@@ -176,37 +211,22 @@ impl Job {
 
     /// FFmpeg's own `scale` filter picks the colour matrix, range and chroma position as the ffmpeg
     /// program of the same version does.
-    fn build_graph(&self) -> Result<filter::Graph, Error> {
+    fn build_graph(&self) -> Result<Graph, Error> {
         let Self { geometry, scaled, recipe } = self;
-        let format = AVPixelFormat::from(geometry.format) as i32;
-        let source =
-            format!("video_size={}x{}:pix_fmt={format}:time_base=1/1", geometry.size.width, geometry.size.height);
         let turn = geometry.orientation.filters();
         let scale = format!("scale={}:{}:flags={}", scaled.width, scaled.height, recipe.scaler.name());
         let flip = if recipe.hflip { ",hflip" } else { "" };
-
-        let find = |name| filter::find(name).ok_or(Error::FilterNotFound);
-        let mut graph = filter::Graph::new();
-        ffi::use_one_thread(&mut graph);
-        graph.add(&find("buffer")?, "in", &source)?;
-        graph.add(&find("buffersink")?, "out", "")?;
-        graph.output("in", 0)?.input("out", 0)?.parse(&format!("{turn}{scale},format=rgb24{flip}"))?;
-        graph.validate()?;
-        Ok(graph)
+        Graph::new(geometry.size, geometry.format, &format!("{turn}{scale},format=rgb24{flip}"))
     }
 }
 
-/// Scales the whole picture, and cuts out what the recipe keeps.
-fn run_graph(graph: &mut filter::Graph, picture: &mut Frame, recipe: &Recipe, frame: &mut [u8]) -> Result<(), Error> {
-    let mut scaled = Frame::empty();
-    graph.get("in").expect("built with a source").source().add(picture)?;
-    graph.get("out").expect("built with a sink").sink().frame(&mut scaled)?;
-    let crop = Size { width: scaled.width() as usize, height: scaled.height() as usize }.crop(recipe);
+/// Copies what the recipe keeps of a scaled picture.
+fn cut_out(scaled: &Frame, recipe: &Recipe, frame: &mut [u8]) {
+    let crop = Size::of(scaled).crop(recipe);
     let rows = scaled.data(0).chunks(scaled.stride(0)).skip(crop.top);
     for (target, row) in frame.chunks_exact_mut(crop.size.width * 3).zip(rows) {
         target.copy_from_slice(&row[crop.left * 3..][..target.len()]);
     }
-    Ok(())
 }
 
 /// A picture of the same kind as `model`, with fine noise over blocks of every colour, extremes included.

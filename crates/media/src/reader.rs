@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::clock::Clock;
 use crate::container::Container;
 use crate::decoder::Decoder;
+use crate::machine;
 use crate::picture::Painter;
 use crate::size::Size;
 
@@ -42,6 +43,8 @@ pub struct Findings {
     pub truncation: Option<Failure>,
     /// Whether it is rotated, has non-square pixels or changes size, all of which MMPT distorts.
     pub reshaped: bool,
+    /// Whether it is HDR, which MMPT leaves washed out.
+    pub tone_mapped: bool,
 }
 
 /// Reads one video as clips. It holds two pictures, however long the video is.
@@ -77,6 +80,14 @@ impl ClipReader {
     /// With several `codec_threads`, how damage is concealed differs from run to run: check
     /// [`Self::is_repeatable`].
     pub fn open(path: &Path, recipe: Recipe, codec_threads: usize) -> Result<Self, Failure> {
+        match machine::watch(|| Self::at_first_picture(path, recipe, codec_threads)) {
+            // It may be the threads that the machine has no room for.
+            Err(_) if codec_threads > 1 => Self::open(path, recipe, 1),
+            opened => opened,
+        }
+    }
+
+    fn at_first_picture(path: &Path, recipe: Recipe, codec_threads: usize) -> Result<Self, Failure> {
         let container = Container::open(path)?;
         let mut clock = Clock::new(&container, recipe.fps);
         let painter = Painter::new(&container, recipe);
@@ -113,6 +124,10 @@ impl ClipReader {
     /// Fills `clip`; black frames complete one that runs past the end.
     /// Returns how many clips in a row have this content, which is 0 after the end.
     pub fn read(&mut self, clip: &mut Clip) -> Result<usize, Failure> {
+        machine::watch(|| self.next_clip(clip))
+    }
+
+    fn next_clip(&mut self, clip: &mut Clip) -> Result<usize, Failure> {
         self.pass_gap()?;
         self.shape(clip)?;
         let filled = self.fill(clip)?;
@@ -226,6 +241,7 @@ impl ClipReader {
             errors: self.decoder.errors(),
             truncation: self.decoder.truncation(self.clock.origin_seconds(), self.clock.seconds()).filter(|_| ended),
             reshaped: self.painter.reshaped(),
+            tone_mapped: self.painter.tone_mapped(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The size of a picture, and the part of it that a recipe keeps.
 
+use ffmpeg_next::frame::Video as Frame;
 use reelpack_dataset::store::Recipe;
 
 /// In pixels.
@@ -18,6 +19,10 @@ pub struct Crop {
 }
 
 impl Size {
+    pub fn of(picture: &Frame) -> Self {
+        Self { width: picture.width() as usize, height: picture.height() as usize }
+    }
+
     pub fn square(side: usize) -> Self {
         Self { width: side, height: side }
     }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::clock::Clock;
 use crate::container::Container;
 use crate::decoder::Decoder;
+use crate::machine;
 use crate::picture::Painter;
 
 const RECIPE: Recipe = Recipe { crop: false, ..Recipe::new(1.0, 108, 1) };
@@ -25,6 +26,10 @@ pub struct Thumbnail {
 
 /// A picture from each of `count` equal parts of the first `seconds`: a key frame if the part has one.
 pub fn thumbnails(path: &Path, seconds: f64, count: usize) -> Result<Vec<Thumbnail>, Failure> {
+    machine::watch(|| pick(path, seconds, count))
+}
+
+fn pick(path: &Path, seconds: f64, count: usize) -> Result<Vec<Thumbnail>, Failure> {
     let container = Container::open(path)?;
     let mut painter = Painter::new(&container, RECIPE);
     let mut player = Player::new(container)?;

@@ -4,9 +4,9 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use reelpack_dataset::cache::{self, HubModel};
+use reelpack_runtime::Result;
 use reelpack_runtime::download::{self, Check};
 use reelpack_runtime::progress::note;
-use reelpack_runtime::Result;
 
 use crate::hub;
 

@@ -25,6 +25,7 @@ pub enum Cause {
     Crashed,
     Stalled,
     NotFinite,
+    OutOfMemory,
 }
 
 impl Cause {
@@ -49,6 +50,7 @@ impl Cause {
             Self::TooLong => ("too long", "cut it into parts"),
             Self::Crashed => ("crashed", RETRY),
             Self::Stalled => ("stalled", RETRY),
+            Self::OutOfMemory => ("out of memory", "run again with more memory, or with fewer --threads"),
             Self::NotFinite => ("features not finite", "check the weights, then run with --retry-failed"),
         }
     }

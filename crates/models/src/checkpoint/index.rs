@@ -19,7 +19,8 @@ pub fn is_index(path: &Path) -> bool {
 
 /// The names of the files beside the index that hold its tensors, in order.
 pub fn shard_names(index: &Path) -> Result<BTreeSet<String>> {
-    let broken = |cause| Error::invalid(index, format!("is not the index of a checkpoint ({cause}); download it again"));
+    let broken =
+        |cause| Error::invalid(index, format!("is not the index of a checkpoint ({cause}); download it again"));
     let Index { weight_map } = serde_json::from_str(&read_text(index)?).map_err(|error| broken(error.to_string()))?;
     let names: BTreeSet<String> = weight_map.into_values().collect();
     match names.iter().find(|name| !cache::is_plain_name(name)) {

@@ -12,8 +12,8 @@ use std::path::Path;
 
 pub use hub::{hub_file, hub_tokenizer};
 
-use crate::progress::Progress;
 use crate::Result;
+use crate::progress::Progress;
 use http::{Request, Response};
 use partial::Partial;
 use retry::{Setback, Tries};
@@ -56,7 +56,9 @@ fn receive(request: &Request, partial: &mut Partial) -> Result<(), Setback> {
         progress.advance(piece.len() as u64);
     }
     match total_bytes {
-        Some(total) if offset < total => Err(Setback::passing(format_args!("it ended after {offset} of {total} bytes"))),
+        Some(total) if offset < total => {
+            Err(Setback::passing(format_args!("it ended after {offset} of {total} bytes")))
+        }
         _ => Ok(()),
     }
 }

@@ -17,7 +17,10 @@ const RETRIES_IF_UNREACHABLE: u32 = 2;
 /// Why one try failed.
 pub enum Setback {
     /// The server is busy, or the connection broke. `pause` is what the server asks for.
-    Passing { cause: String, pause: Option<Duration> },
+    Passing {
+        cause: String,
+        pause: Option<Duration>,
+    },
     Unreachable(String),
     /// The server does not let this user have it.
     Denied(String),
@@ -66,7 +69,10 @@ impl<'a> Tries<'a> {
             Setback::Local(error) => return Err(error),
             Setback::Passing { cause, pause } if self.failures_in_a_row < RETRIES => (cause, pause),
             Setback::Unreachable(cause) if self.failures_in_a_row < RETRIES_IF_UNREACHABLE => (cause, None),
-            Setback::Passing { cause, .. } | Setback::Unreachable(cause) | Setback::Denied(cause) | Setback::Lasting(cause) => {
+            Setback::Passing { cause, .. }
+            | Setback::Unreachable(cause)
+            | Setback::Denied(cause)
+            | Setback::Lasting(cause) => {
                 return Err(Error::Unavailable(format!("cannot download {}: {cause}", self.url)));
             }
         };
