@@ -89,3 +89,16 @@ def stock(tmp_path_factory):
 @pytest.fixture
 def library(tmp_path, weights, bert, stock):
     return Library(tmp_path, weights, bert, stock)
+
+
+@pytest.fixture(scope="session")
+def no_locks(tmp_path_factory):
+    library = tmp_path_factory.mktemp("locks") / "no_locks.so"
+    subprocess.run(["cc", "-shared", "-fPIC", ROOT / "tests/cases/no_locks.c", "-o", library], check=True)
+    return library
+
+
+@pytest.fixture
+def without_locks(no_locks):
+    """An environment in which locks do nothing."""
+    return os.environ | {"LD_PRELOAD": str(no_locks)}

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import huggingface_hub
@@ -194,12 +193,9 @@ def test_waits_say_what_they_are_for_and_one_download_serves_all(tmp_path, hub):
     assert hub.bytes_sent < 1.01 * len(MODEL[WEIGHTS])
 
 
-def test_many_downloads_at_once_need_no_locks(tmp_path, hub):
-    (tmp_path / "no_locks.c").write_text("int flock(int descriptor, int operation) { return 0; }")
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", "no_locks.so", "no_locks.c"], cwd=tmp_path, check=True)
-    env = os.environ | {"LD_PRELOAD": str(tmp_path / "no_locks.so")}
-    first = stalled_fetch(hub, tmp_path, env=env)
-    others = [start(*FETCH, env=env) for _ in range(4)]
+def test_many_downloads_at_once_need_no_locks(tmp_path, hub, without_locks):
+    first = stalled_fetch(hub, tmp_path, env=without_locks)
+    others = [start(*FETCH, env=without_locks) for _ in range(4)]
     assert [process.wait(30) for process in others] == [0] * 4
     hub.released.set()
     assert first.wait(10) == 0

@@ -13,7 +13,7 @@ import pytest
 import reelpack as package
 import tokenizers
 from library import same_rows
-from support import PREFIX, ROOT, contents, items, load_shards, reelpack, start, wait_for
+from support import PREFIX, contents, items, load_shards, reelpack, start, wait_for
 
 LAX = ["--curate", "--keep-language", "any", "--limit", "min_words=off", "--limit", "min_stop_words=off"]
 LAX += [word for n in (2, 3, 4) for word in ("--limit", f"max_top_{n}_gram=off")]
@@ -277,13 +277,6 @@ def test_a_waiting_build_says_so_and_ends_on_sigterm(library):
     waiting.communicate(timeout=5)
     os.close(folder)
     assert waiting.returncode == 128 + signal.SIGTERM
-
-
-@pytest.fixture(scope="module")
-def without_locks(tmp_path_factory):
-    library = tmp_path_factory.mktemp("locks") / "no_locks.so"
-    subprocess.run(["cc", "-shared", "-fPIC", ROOT / "tests/cases/no_locks.c", "-o", library], check=True)
-    return os.environ | {"LD_PRELOAD": str(library)}
 
 
 def test_machines_that_start_together_need_no_locks(library, without_locks):
