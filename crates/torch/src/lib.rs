@@ -24,7 +24,7 @@ use reelpack_runtime::Result;
 use reelpack_runtime::progress::note;
 
 use crate::fallback::Fallback;
-use crate::lane::{Lane, guarded};
+use crate::lane::{Lane, Shared, guarded};
 use crate::layers::{Arithmetic, Target};
 use crate::networks::Network;
 
@@ -56,10 +56,10 @@ pub fn load(setup: &Setup) -> Result<Loaded> {
             upload(setup, &checkpoint, Target { device, arithmetic: choice.arithmetic })?
         };
         let network = networks::finish(setup, network);
-        let fallback = (choice.arithmetic == Arithmetic::F16).then(|| Arc::new(Fallback::new(setup, device)));
+        let fallback = (choice.arithmetic == Arithmetic::F16).then(|| Fallback::new(setup, device));
+        let shared = Arc::new(Shared::new(network, device).with_fallback(fallback));
         for _ in 0..placement.lanes_per_device {
-            let lane = Lane::new(network.clone(), device, placement.batch_size);
-            executors.push(Box::new(lane.with_fallback(fallback.clone())));
+            executors.push(Box::new(Lane::new(shared.clone(), placement.batch_size)));
         }
     }
     let names: Vec<String> = placement.devices.iter().copied().map(devices::name).collect();
@@ -110,7 +110,7 @@ fn choose_arithmetic(
         &fast_arithmetics(setup, device)?,
         Arithmetic::F32,
         |arithmetic| upload(setup, checkpoint, Target { device, arithmetic }),
-        |network| Ok(Lane::new(network.clone(), device, 1).embed(&[clip])?.concat()),
+        |network| Ok(Lane::new(Shared::new(network.clone(), device).into(), 1).embed(&[clip])?.concat()),
     )
 }
 
