@@ -64,6 +64,9 @@ class Extraction:
     def rows(self, videos: list[Path]) -> Rows:
         return np.concatenate([np.load(next(self.folder.rglob(f"{video.stem}.npy"))) for video in videos]).astype("f8")
 
+    def notes(self) -> list[str]:
+        return [line for line in self.messages.splitlines(keepends=True) if line.startswith("note:")]
+
     def engine(self) -> str:
         return self.messages.split("a second (")[1].split(",")[0]
 
@@ -155,6 +158,7 @@ class Check:
         print(f"{model}: {len(expected)} rows, of which the first and the last are {apart:.1e} apart")
         for precision, run in runs.items():
             title = f"  --precision {precision} ({run.result().engine()})"
+            print(*run.result().notes(), sep="", end="")
             self.judge(title, run.result().rows(PARITY_VIDEOS), expected, BOUNDS[precision])
 
     def overflow(self) -> None:
@@ -163,11 +167,12 @@ class Check:
         state["conv1.conv1.weight"][0] = 1 / state["conv1.conv1.weight"][0].numel()
         for part, value in {"running_mean": 0.95, "running_var": 1, "weight": 1e3, "bias": 0}.items():
             state[f"conv1.bn1.{part}"][0] = value
-        state["conv_2b.conv1.weight"][:, 0] = 1e4 * state["conv_2b.bn1.running_var"].sqrt()
+        state["conv_2b.conv1.weight"][:, 0, 0, 0, 0] = 1e5 * state["conv_2b.bn1.running_var"].sqrt()
         weights = self.folder / "overflowing.pth"
         torch.save(state, weights)
         videos = [VIDEOS / "parity.mp4", VIDEOS / "white.mp4"]
         run = self.extract("s3d", weights, videos)
+        print(*run.notes(), sep="", end="")
         is_as_told = "fp16" in run.engine() and "again in f32" in run.messages
         expected = self.expected("s3d", weights, videos)
         self.judge("a clip that overflows fp16", run.rows(videos), expected, BOUNDS["auto"], is_as_told)
@@ -181,6 +186,7 @@ class Check:
         del held
         torch.cuda.empty_cache()
         expected = self.expected("s3d", weights, PARITY_VIDEOS)
+        print(*run.notes(), sep="", end="")
         is_as_told = "going on with batches of" in run.messages
         self.judge("a card that is nearly full", run.rows(PARITY_VIDEOS), expected, BOUNDS["auto"], is_as_told)
 
@@ -191,10 +197,9 @@ class Check:
         libraries = {"LD_LIBRARY_PATH": library_path()}
         checkpoint = weights / "model.safetensors" if weights.is_dir() else weights
         command = ["lanes", model, str(checkpoint), self.device, str(batches)]
-        engine, batch_size, *rounds = subprocess.check_output(command, text=True, env=os.environ | libraries).split(
-            "\n"
-        )
-        ours = statistics.median(float(seconds) for seconds in rounds if seconds)
+        printed = subprocess.check_output(command, text=True, env=os.environ | libraries)
+        engine, batch_size, *rounds = printed.splitlines()
+        ours = statistics.median(float(seconds) for seconds in rounds)
 
         embed = load_eager(model, weights, self.device)
         clip = next(models.clips_of(PARITY_VIDEOS[0], RECIPES[model]))
