@@ -40,6 +40,14 @@ impl Target {
         if self.arithmetic == Arithmetic::F16 { Kind::Half } else { Kind::Float }
     }
 
+    /// The target for layers in which the rounding of fp16 or TF32 would do too much harm.
+    pub fn for_sensitive_layers(self) -> Self {
+        match self.arithmetic {
+            Arithmetic::F16 | Arithmetic::Tf32 => Self { arithmetic: Arithmetic::F32, ..self },
+            Arithmetic::F32 | Arithmetic::I16(_) => self,
+        }
+    }
+
     /// Loads `count` parts of a network, for a CPU side by side. An error is that of the first part that has one.
     pub fn load_each<T: Send>(self, count: usize, load: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
         if self.device != Device::Cpu {

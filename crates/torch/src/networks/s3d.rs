@@ -3,10 +3,14 @@
 use reelpack_models::network::{self, Layer, Pool};
 use reelpack_models::{Checkpoint, s3d};
 use reelpack_runtime::Result;
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
 use super::network::Network;
 use crate::layers::{Arithmetic, Conv, Geometry, Linear, Target, max_pool, means};
+
+/// Each layer magnifies the errors of those before it, so the rounding of fp16 or TF32 in the first few would take a row
+/// past its bound. They are this many, up to and with the first Inception block.
+const SENSITIVE_LAYERS: usize = 7;
 
 pub struct S3d {
     steps: Vec<Step>,
@@ -17,13 +21,18 @@ enum Step {
     Conv { conv: Conv, gate: Option<Linear> },
     Pool(Pool),
     Join(Vec<Vec<Step>>),
+    Convert(Kind),
 }
 
 impl S3d {
     pub fn new(checkpoint: &Checkpoint, pooled: bool, target: Target) -> Result<Self> {
         let network = s3d::video_tower(checkpoint, pooled)?;
         let head = network.head.as_ref().map(|head| upload_linear(head, target));
-        Ok(Self { steps: upload(&network.layers, target), head })
+        let (front, back) = network.layers.split_at(SENSITIVE_LAYERS);
+        let mut steps = upload(front, target.for_sensitive_layers());
+        steps.push(Step::Convert(target.kind()));
+        steps.extend(upload(back, target));
+        Ok(Self { steps, head })
     }
 }
 
@@ -65,6 +74,7 @@ impl Step {
                 let outputs: Vec<_> = branches.iter().map(|branch| run(branch, input.shallow_clone())).collect();
                 Tensor::cat(&outputs, 1)
             }
+            Self::Convert(kind) => input.to_kind(*kind),
         }
     }
 }
