@@ -4,14 +4,13 @@ mod cli;
 
 use std::process::ExitCode;
 
-use reelpack::Error;
+use reelpack::{Error, Result};
+use reelpack_runtime::memory;
 
 fn main() -> ExitCode {
     reelpack::stop::on_signals().expect("these signals can be handled");
-    if std::env::var_os("RAYON_NUM_THREADS").is_none() {
-        rayon::ThreadPoolBuilder::new().num_threads(reelpack_runtime::cores()).build_global().ok();
-    }
-    let code = cli::run().map(|exit| exit as u8).unwrap_or_else(|error| {
+    memory::exit_on_shortage(cli::Exit::Failed as i32).expect("that signal can be handled");
+    let code = start_threads().and_then(|()| cli::run()).map(|exit| exit as u8).unwrap_or_else(|error| {
         reelpack::progress::note(format_args!("error: {error}"));
         match error {
             Error::Usage(_) => cli::Exit::WrongUsage as u8,
@@ -20,4 +19,11 @@ fn main() -> ExitCode {
         }
     });
     ExitCode::from(code)
+}
+
+fn start_threads() -> Result<()> {
+    // With 0, rayon reads that variable.
+    let threads = if std::env::var_os("RAYON_NUM_THREADS").is_some() { 0 } else { reelpack_runtime::cores() };
+    let started = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+    started.map_err(|_| Error::Unavailable(memory::SHORTAGE.into()))
 }

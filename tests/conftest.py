@@ -9,7 +9,7 @@ import s3d
 import samples
 import torch
 from library import Library
-from support import ROOT, reelpack
+from support import ROOT, preloading, reelpack
 
 torch.set_grad_enabled(False)
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -91,14 +91,6 @@ def library(tmp_path, weights, bert, stock):
     return Library(tmp_path, weights, bert, stock)
 
 
-@pytest.fixture(scope="session")
-def no_locks(tmp_path_factory):
-    library = tmp_path_factory.mktemp("locks") / "no_locks.so"
-    subprocess.run(["cc", "-shared", "-fPIC", ROOT / "tests/cases/no_locks.c", "-o", library], check=True)
-    return library
-
-
 @pytest.fixture
-def without_locks(no_locks):
-    """An environment in which locks do nothing."""
-    return os.environ | {"LD_PRELOAD": str(no_locks)}
+def without_locks(tmp_path_factory):
+    return os.environ | preloading("no_locks", tmp_path_factory.mktemp("locks"))

@@ -33,6 +33,13 @@ def start(*arguments, **options):
     )
 
 
+def preloading(name, folder):
+    """Variables that put a library from tests/cases between a program and the system."""
+    library = folder / f"{name}.so"
+    subprocess.run(["cc", "-shared", "-fPIC", ROOT / f"tests/cases/{name}.c", "-o", library], check=True)
+    return {"LD_PRELOAD": str(library)}
+
+
 def extract(videos, out, weights, *options, **more):
     return reelpack("extract", "--videos", videos, "--out", out, "--weights", weights, *options, **more)
 

@@ -1,9 +1,13 @@
 """PQ and HLG video reaches the network as SDR. FFmpeg's `zscale` makes the HDR."""
 
+import json
+import shutil
+
 import numpy as np
 import pytest
+from library import Library, same_rows
 from samples import ffmpeg
-from support import features, reelpack
+from support import extract, features, records, reelpack
 from test_frames import frames
 
 TRANSFERS = {"pq": "smpte2084", "hlg": "arib-std-b67"}
@@ -100,6 +104,48 @@ def test_hdr_that_only_the_container_declares_is_recognised(tmp_path):
     ffmpeg(*source, *X265.split(), tmp_path / "bare.mp4")
     ffmpeg("-i", tmp_path / "bare.mp4", "-c", "copy", "-color_trc", "smpte2084", tmp_path / "tagged.mkv")
     assert np.abs(stripe_colours(tmp_path / "tagged.mkv", 2) - greys).max() <= 3
+
+
+def forget_tone_mapping(folder, ids):
+    """Makes a folder as the first release left it, in which these videos have wrong rows."""
+    for path in folder.glob("records/*.jsonl"):
+        lines = [json.loads(line) for line in path.read_text().splitlines()]
+        path.write_text("".join(json.dumps(line | {"hdr": None}) + "\n" for line in lines))
+    for id in ids:
+        np.save(folder / f"{id}.npy", -np.load(folder / f"{id}.npy"))
+
+
+def test_earlier_rows_of_hdr_videos_are_redone_once_they_are_at_hand(tmp_path, weights, bert):
+    library = Library(tmp_path, weights, bert, tmp_path / "stock")
+    flags = library.batch("videos", sdr="red", here="green", away="blue")
+    for id, transfer in ("here", "pq"), ("away", "hlg"):
+        to_hdr(tmp_path / "videos/sdr.mp4", tmp_path / f"videos/{id}.mp4", transfer)
+    library.build(*flags)
+    right = features(library.out / "features")
+    forget_tone_mapping(library.out / "features", ["here", "away"])
+    (tmp_path / "videos/away.mp4").rename(tmp_path / "away.mp4")
+    library.build(*flags, "--pack-only")
+    assert not same_rows(library.rows("here"), right["here"])
+
+    assert "2 videos: 1 extracted, 1 done before" in library.build(*flags).stderr
+    assert same_rows(library.rows("here"), right["here"]) and not same_rows(library.rows("away"), right["away"])
+    assert "2 videos: 2 done before" in library.build(*flags).stderr
+
+    (tmp_path / "away.mp4").rename(tmp_path / "videos/back.mp4")
+    assert "1 video renamed" in library.build(*flags).stderr
+    assert same_rows(library.rows("back"), right["away"]) and "away" not in library.shards()
+    found = records(library.out / "features")
+    assert [found[id]["hdr"] for id in ("sdr", "here", "back")] == [False, True, True]
+
+
+def test_a_folder_of_mmpts_is_adopted_but_for_its_hdr_videos(tmp_path, weights):
+    (tmp_path / "in").mkdir()
+    to_hdr(stripes(tmp_path / "in/sdr.mkv", [[200, 70, 60]]), tmp_path / "in/hdr.mkv", "hlg", "-c:v", "ffv1")
+    extract(tmp_path / "in", tmp_path / "ours", weights, "--window", 2)
+    theirs = shutil.copytree(tmp_path / "ours", tmp_path / "theirs", ignore=shutil.ignore_patterns("*.json", "records"))
+    forget_tone_mapping(theirs, ["hdr"])
+    assert "1 extracted, 1 adopted" in extract(tmp_path / "in", theirs, weights, "--window", 2).stderr
+    assert same_rows(features(theirs)["hdr"], features(tmp_path / "ours")["hdr"])
 
 
 REAL_SCENES = [

@@ -6,7 +6,6 @@ import random
 import resource
 import shutil
 import signal
-import subprocess
 import time
 
 import numpy as np
@@ -15,10 +14,10 @@ import s3d
 import torch
 import torch.nn.functional as F
 from support import (
-    ROOT,
     contents,
     extract,
     features,
+    preloading,
     record,
     records,
     reelpack,
@@ -135,13 +134,10 @@ def test_a_folder_made_by_mmpt_is_adopted(tmp_path, clips, weights, scaler):
 
 
 def test_a_video_that_crashes_or_hangs_the_decoder_costs_only_itself(tmp_path, clips, weights):
-    library = tmp_path / "sabotage.so"
-    subprocess.run(["cc", "-shared", "-fPIC", ROOT / "tests/cases/sabotage.c", "-o", library], check=True)
+    sabotage = preloading("sabotage", tmp_path)
     for name in "v2_crash", "v5_hang":
         shutil.copy(clips / "v0.mp4", clips / f"{name}.mp4")
-    run = extract(
-        clips, tmp_path / "out", weights, *QUICK, "--stall-timeout", 2, env={"LD_PRELOAD": str(library)}, code=3
-    )
+    run = extract(clips, tmp_path / "out", weights, *QUICK, "--stall-timeout", 2, env=sabotage, code=3)
     assert "v2_crash.mp4: crashed" in run.stderr and "SIGSEGV" in run.stderr and "v5_hang.mp4: stalled" in run.stderr
     assert sorted(features(tmp_path / "out")) == [f"v{number}" for number in range(8)]
 

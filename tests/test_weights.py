@@ -30,9 +30,57 @@ def test_every_container_gives_the_same_features(tmp_path, video, weights):
         out = tmp_path / f"out-{path.name}"
         assert "STAND-IN" in extract(video, out, path, "--window", 2).stderr
         identity = json.loads((out / "manifest.json").read_text())["settings"]["weights"]
-        assert identity == {"sha256": hashlib.sha256(path.read_bytes()).hexdigest(), "stand_in": True}
+        sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+        assert identity == {"sha256": sha256, "sha1_matches": {NAME: False}, "stand_in": True}
         results.add((out / "clip.npy").read_bytes())
     assert len(results) == 1
+
+
+def test_the_summary_and_the_manifest_say_that_files_are_not_the_published_ones(tmp_path, video, weights):
+    (tmp_path / NAME).symlink_to(weights)
+    (tmp_path / "s3d_dict.npy").write_bytes(b"other words")
+    summary = extract(video, tmp_path / "out", tmp_path / NAME, "--window", 2).stderr
+    identity = json.loads((tmp_path / "out/manifest.json").read_text())["settings"]["weights"]
+    assert identity["sha1_matches"] == {NAME: False, "s3d_dict.npy": False}
+    assert all(f"does not match that of the published {name}" in summary for name in identity["sha1_matches"])
+
+    # Neither a dictionary nor a stray config changes S3D's rows.
+    (tmp_path / "s3d_dict.npy").rename(tmp_path / "config.json")
+    assert "1 done before" in extract(video, tmp_path / "out", tmp_path / NAME, "--window", 2).stderr
+
+
+def test_the_config_is_part_of_the_weights_unless_an_earlier_release_made_the_rows(tmp_path, video):
+    (tmp_path / "model").mkdir()
+    config, weights, out = tmp_path / "model/config.json", tmp_path / "model/model.safetensors", tmp_path / "out"
+    safetensors.torch.save_file(tiny_clip(), weights)
+    config.write_text('{"hidden_act": "gelu"}')
+    extract(video, out, weights, "--model", "clip")
+    manifest = json.loads((out / "manifest.json").read_text())
+    assert manifest["settings"]["weights"]["config_sha256"] == hashlib.sha256(config.read_bytes()).hexdigest()
+
+    config.write_text('{"hidden_act": "quick_gelu"}')
+    assert "config_sha256" in extract(video, out, weights, "--model", "clip", code=1).stderr
+    config.unlink()
+    assert "config_sha256" in extract(video, out, weights, "--model", "clip", code=1).stderr
+
+    del manifest["settings"]["weights"]["config_sha256"]
+    (out / "manifest.json").write_text(json.dumps(manifest))
+    assert "1 done before" in extract(video, out, weights, "--model", "clip").stderr
+
+
+def tiny_clip(width=64):
+    """The tensors of a vision tower of one layer."""
+    layer = "vision_model.encoder.layers.0"
+    linears = [f"{layer}.self_attn.{part}_proj" for part in ("q", "k", "v", "out")]
+    linears += [f"{layer}.mlp.fc1", f"{layer}.mlp.fc2"]
+    norms = [f"{layer}.layer_norm1", f"{layer}.layer_norm2", "vision_model.pre_layrnorm", "vision_model.post_layernorm"]
+    shapes = {f"{name}.weight": [width, width] for name in [*linears, "visual_projection"]}
+    shapes |= {f"{name}.weight": [width] for name in norms} | {f"{name}.bias": [width] for name in linears + norms}
+    shapes["vision_model.embeddings.class_embedding"] = [width]
+    shapes["vision_model.embeddings.patch_embedding.weight"] = [width, 3, 32, 32]
+    shapes["vision_model.embeddings.position_embedding.weight"] = [50, width]
+    generator = torch.Generator().manual_seed(0)
+    return {name: torch.randn(shape, generator=generator) / 8 for name, shape in shapes.items()}
 
 
 def changed(weights, path, **tensors):
@@ -80,6 +128,7 @@ def test_without_weights_it_stops_and_says_where_to_put_them(tmp_path, video, co
         env = {"REELPACK_WEIGHTS_URL": url, "XDG_CACHE_HOME": str(tmp_path / "cache")}
         run = reelpack("extract", "--videos", video, "--out", tmp_path / "out", env=env, code=1)
     assert "pretrained_models/" in run.stderr and str(tmp_path / "cache/reelpack") in run.stderr
+    assert all(hint in run.stderr for hint in ("S3D_HowTo100M/issues/14", "--weights", "--model xclip"))
     assert not (tmp_path / "out").exists() and not list((tmp_path / "cache/reelpack").iterdir())
 
 

@@ -2,12 +2,13 @@
 
 use reelpack::models::native;
 use reelpack::stages::video;
-use reelpack::worker::{extraction, thumbnails};
+use reelpack::worker::{extraction, hdr, thumbnails};
 
 fn main() {
     match std::env::args_os().nth(1) {
         Some(task) if task == thumbnails::TASK => thumbnails::serve(),
         Some(task) if task == video::worker::TASK => video::worker::serve(),
+        Some(task) if task == hdr::TASK => hdr::serve(),
         _ => extraction::serve(native::load),
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::thread;
 
 use reelpack_dataset::generation::Draft;
 use reelpack_dataset::store::{FeaturesManifest, Manifest, Sources};
 use reelpack_dataset::{Features, IoContext, Key, layout};
+use reelpack_runtime::wait;
 use serde_json::{Map, Value, json};
 
 use super::recipe::{self, Stages};
@@ -20,7 +20,6 @@ use crate::outputs::{Output, manifest};
 use crate::progress::note;
 use crate::sources::{Part, Plan};
 use crate::stages::{corpus, video};
-use crate::worker::launch::POLL;
 use crate::{Error, Result, stop};
 
 pub struct Session<'a> {
@@ -67,8 +66,7 @@ fn wait_for_turn(out: &Path) -> Result<File> {
     if is_taken() {
         note(format_args!("Waiting for another build of {}", out.display()));
         while is_taken() {
-            stop::check()?;
-            thread::sleep(POLL);
+            wait::pause(wait::POLL)?;
         }
     }
     Ok(lock)

@@ -1,7 +1,7 @@
 //! The commands about models themselves: listing them, and fetching their files.
 
 use reelpack::Result;
-use reelpack::models::{Card, Model};
+use reelpack::models::{Card, Model, sha1_verdict};
 use reelpack::outputs::tokens::Tokenizer;
 use reelpack::progress::note;
 use serde_json::{Value, json};
@@ -56,6 +56,9 @@ pub fn fetch(model: Model, tokenizer: &str, only: Option<&str>) -> Result<()> {
             Err(error) if only.is_none() => note(format_args!("warning: `search` and `eval` will not work: {error}")),
             Err(error) => return Err(error),
         }
+    }
+    for (file, matches) in model.sha1_matches(&weights, None)? {
+        note(sha1_verdict(&file, matches));
     }
     Ok(())
 }

@@ -93,9 +93,10 @@ fn trial(network: &Network, features: &Features, settings: Settings, samples: &[
     let work = Work { videos: &videos, settings: &settings, enough_rows: SAMPLE_ROWS, folder: features.folder() };
     let mut distances = Vec::new();
     supervisor.run(work, |update| {
-        // MMPT distorts some videos and conceals damage at random, so those prove nothing.
+        // MMPT distorts some videos, washes HDR out and conceals damage at random, so those prove nothing.
         if let Update::Finished { video, outcome: Ok(mut made) } = update
             && !made.findings.reshaped
+            && !made.findings.tone_mapped
             && made.findings.errors == 0
         {
             let theirs = &samples[video].file;

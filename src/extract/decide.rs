@@ -13,8 +13,8 @@ use reelpack_dataset::npy::Npy;
 use reelpack_dataset::store::{Cause, Content, Failure, FeaturesManifest, Record};
 use reelpack_dataset::{Features, Stamp, Xxh3, is_same_file};
 
-use super::Options;
 use super::holdings::Holdings;
+use super::{Mode, Options};
 use crate::sources::{Plan, VideoFile};
 use crate::worker::protocol::Precision;
 
@@ -47,12 +47,16 @@ pub enum Occasion<'a> {
     Replacement,
     /// It has the size and time of a video that is gone and was never hashed. Their rows will tell.
     MayBeRenamed(&'a Record),
+    /// It is that video, whose rows will not do.
+    Renamed(&'a Record),
 }
 
 pub struct Decision<'a> {
     pub video: &'a VideoFile,
     pub stamp: Stamp,
     pub action: Action<'a>,
+    /// Set if the video has just been looked at for this.
+    pub hdr: Option<bool>,
 }
 
 pub struct Decider<'a> {
@@ -61,6 +65,7 @@ pub struct Decider<'a> {
     plan: &'a Plan,
     holdings: &'a Holdings,
     options: &'a Options,
+    mode: Mode,
     /// The videos that have rows and are not planned, by their size. Any may have been renamed.
     unplanned: OnceLock<HashMap<u64, Vec<&'a Record>>>,
 }
@@ -101,8 +106,9 @@ impl<'a> Decider<'a> {
         plan: &'a Plan,
         holdings: &'a Holdings,
         options: &'a Options,
+        mode: Mode,
     ) -> Self {
-        Self { features, manifest, plan, holdings, options, unplanned: OnceLock::new() }
+        Self { features, manifest, plan, holdings, options, mode, unplanned: OnceLock::new() }
     }
 
     pub fn decide(&self, video: &'a VideoFile) -> Decision<'a> {
@@ -115,7 +121,7 @@ impl<'a> Decider<'a> {
                 (stamp, self.action(video, &file).unwrap_or_else(Action::Fail))
             }
         };
-        Decision { video, stamp, action }
+        Decision { video, stamp, action, hdr: None }
     }
 
     fn action(&self, video: &VideoFile, file: &Candidate) -> Result<Action<'a>, Failure> {
@@ -137,9 +143,10 @@ impl<'a> Decider<'a> {
     fn wants_retrying(&self, failure: &Failure, video: &Path) -> bool {
         match failure.cause {
             _ if self.options.retry_failed => true,
-            // Neither of these is the file's own fault, so they get mended without it changing.
+            // None of these three is the file's own fault, so they get mended without it changing.
             Cause::IdClash => true,
             Cause::Unreadable => File::open(video).is_ok(),
+            Cause::OutOfMemory => self.mode == Mode::Extract,
             Cause::Truncated => self.options.keep_truncated,
             _ => false,
         }

@@ -14,6 +14,7 @@ mod options;
 mod recorder;
 mod status;
 mod summary;
+mod washed_out;
 mod work;
 
 use std::collections::HashSet;
@@ -105,7 +106,9 @@ pub(crate) fn run(
         copies::hash_those_of_one_size(&features, &mut records)?;
     }
     summary.passed_over = plan.passed_over;
-    summary.stand_in_weights = features.manifest().is_some_and(|manifest| manifest.settings.weights.stand_in);
+    let weights = &features.manifest().expect("the folder has been claimed").settings.weights;
+    summary.stand_in_weights = weights.stand_in;
+    summary.sha1_matches = weights.sha1_matches.clone();
     Ok(Extraction { summary, features, plan, records, pending, removed_again })
 }
 
@@ -162,10 +165,13 @@ impl<'a> Run<'a> {
         let Self { features, plan, holdings, options } = *self;
         let manifest = features.manifest().expect("the folder has been claimed");
         let part = options.split.unwrap_or(Part::WHOLE);
-        let decider = Decider::new(features, manifest, plan, holdings, options);
+        let decider = Decider::new(features, manifest, plan, holdings, options, mode);
         let ours = plan.videos.par_iter().filter(|video| part.holds(video.id()));
-        let decisions: Vec<Decision> =
+        let mut decisions: Vec<Decision> =
             ours.map(|video| stop::check().map(|()| decider.decide(video))).collect::<Result<_>>()?;
+        if mode == Mode::Extract {
+            washed_out::redo(&mut decisions, options.thread_count())?;
+        }
         let needs_network = decisions.iter().any(|decision| matches!(decision.action, Action::Extract(_)));
         if needs_network && mode == Mode::Extract && opened.is_none() {
             opened = Some(open_for(features, options)?);

@@ -162,7 +162,7 @@ impl Options {
     }
 
     pub(super) fn settings(&self, checkpoint: &Checkpoint) -> Result<Settings> {
-        self.settings_with(checkpoint.identity()?, self.width(checkpoint)?)
+        self.settings_with(self.model.identity(checkpoint, None)?, self.width(checkpoint)?)
     }
 
     /// Whether rows of these settings are what is asked for, if the weights are the same.

@@ -57,19 +57,20 @@ impl<'a> Recorder<'a> {
     }
 
     /// Returns the task that is left, if any.
-    pub fn apply<'t>(&self, Decision { video, stamp, action }: Decision<'t>) -> Result<Option<Task<'t>>> {
+    pub fn apply<'t>(&self, Decision { video, stamp, action, hdr }: Decision<'t>) -> Result<Option<Task<'t>>> {
         let task = |occasion| Ok(Some(Task { video, stamp, occasion }));
         match action {
             Action::Extract(occasion) => return task(occasion),
             Action::Keep(made) => self.count(|summary| summary.count_done_before(made)),
             Action::Confirm(made) => {
-                self.append(self.carried_over(made, video, stamp))?;
+                self.append(Record { hdr: hdr.or(made.hdr), ..self.carried_over(made, video, stamp) })?;
                 self.count(|summary| summary.count_done_before(made));
             }
             Action::Adopt { rows } => {
                 self.append(Record {
                     rows: rows as u32,
                     adopted: true,
+                    hdr,
                     ..Record::new(video.id(), &video.path(), stamp)
                 })?;
                 self.count(|summary| summary.adopted += 1);
@@ -133,6 +134,7 @@ impl<'a> Recorder<'a> {
         let written = file.sync()?;
         let renamed_from = match occasion {
             Occasion::MayBeRenamed(earlier) if self.has_rows_of(earlier, written) => Some(earlier.id.clone()),
+            Occasion::Renamed(earlier) => Some(earlier.id.clone()),
             _ => None,
         };
         let record = Record {
@@ -142,6 +144,7 @@ impl<'a> Recorder<'a> {
             decode_errors: findings.errors,
             fast: is_fast,
             kept_truncated: findings.truncation.is_some(),
+            hdr: Some(findings.tone_mapped),
             replaced: matches!(occasion, Occasion::Replacement),
             renamed_from,
             ..Record::new(video.id(), &path, stamp)

@@ -7,7 +7,7 @@ use indicatif::HumanCount;
 use reelpack_dataset::store::Record;
 
 use crate::media::Cause;
-use crate::models::STAND_IN_WARNING;
+use crate::models::{STAND_IN_WARNING, sha1_verdict};
 use crate::progress::counted;
 use crate::supervisor::Usage;
 use crate::worker::protocol::Engine;
@@ -37,6 +37,8 @@ pub struct Summary {
     /// Files that are not videos.
     pub passed_over: usize,
     pub stand_in_weights: bool,
+    /// As the manifest has it.
+    pub sha1_matches: BTreeMap<String, bool>,
     /// `None` if there was nothing to extract.
     pub speed: Option<Speed>,
 }
@@ -126,6 +128,9 @@ impl fmt::Display for Summary {
         }
         if let Some(speed) = self.speed.as_ref().filter(|speed| speed.rows > 0) {
             write!(f, "\n  {speed}")?;
+        }
+        for (file, matches) in &self.sha1_matches {
+            write!(f, "\n  {}", sha1_verdict(file, *matches))?;
         }
         if self.stand_in_weights {
             write!(f, "\n  {STAND_IN_WARNING}")?;

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::RecvTimeoutError;
 use reelpack_dataset::IoContext;
 use reelpack_dataset::store::Settings;
+use reelpack_runtime::wait::{POLL, Wait};
 
 pub use rows::{Rows, encode};
 
@@ -19,7 +20,7 @@ use crate::media::{Cause, Failure, Findings};
 use crate::progress::note;
 use crate::sources::VideoFile;
 use crate::worker::extraction;
-use crate::worker::launch::{Launcher, POLL, Worker};
+use crate::worker::launch::{Launcher, Worker};
 use crate::worker::protocol::{Ending, Engine, Event, Job, Setup};
 use crate::{Error, Result, stop};
 
@@ -132,20 +133,26 @@ impl Supervisor {
                     None
                 }
                 Err(RecvTimeoutError::Timeout) => None,
-                Err(RecvTimeoutError::Disconnected) => {
-                    Some(Cause::Crashed.because(format_args!("the worker died ({})", self.worker.cause_of_death())))
-                }
+                Err(RecvTimeoutError::Disconnected) => Some(self.worker.cause_of_death().failure()),
             };
             let longest_wait =
                 self.flights.values().filter_map(|flight| flight.last_heard).fold(last_event, Instant::min).elapsed();
             let stalled = longest_wait > self.stall_timeout && self.worker.events.is_empty();
-            let stall = || Cause::Stalled.because(format_args!("no progress in {} s", self.stall_timeout.as_secs()));
-            if let Some(trouble) = trouble.or_else(|| stalled.then(stall)) {
+            if let Some(trouble) = trouble.or_else(|| stalled.then(|| self.stall())) {
                 self.recover(trouble, &mut tell)?;
                 last_event = Instant::now();
             }
         }
         Ok(())
+    }
+
+    fn stall(&self) -> Failure {
+        let seconds = self.stall_timeout.as_secs();
+        if self.worker.is_waiting_for_disk() {
+            Cause::Unreadable.because(format_args!("a disk or a mount gave no answer in {seconds} s"))
+        } else {
+            Cause::Stalled.because(format_args!("no progress in {seconds} s"))
+        }
     }
 
     fn hand_out(&mut self, Work { videos, enough_rows, folder, .. }: Work) {
@@ -262,11 +269,11 @@ impl Supervisor {
 fn start_worker(launcher: &Launcher, setup: &Setup) -> Result<(Worker<Event>, Engine)> {
     let start = || launcher.start(extraction::TASK).inspect(|worker| worker.give(setup));
     let mut worker = start()?;
-    let began = Instant::now();
+    let mut wait = Wait::new(format!("the worker to load {}", setup.weights.display()));
     let mut is_second_try = false;
     loop {
         let event = worker.events.recv_timeout(POLL);
-        stop::check()?;
+        wait.go_on()?;
         let problem = match event {
             Ok(Event::Ready(engine)) => return Ok((worker, engine)),
             Ok(Event::Fatal(message)) => return Err(Error::Worker(message)),
@@ -280,7 +287,7 @@ fn start_worker(launcher: &Launcher, setup: &Setup) -> Result<(Worker<Event>, En
                 continue;
             }
             Err(RecvTimeoutError::Disconnected) => format!("died ({})", worker.cause_of_death()),
-            _ if began.elapsed() > START_TIMEOUT => "hung".into(),
+            _ if wait.elapsed() > START_TIMEOUT => "hung".into(),
             _ => continue,
         };
         let remedy = format!("check the free memory, and that any libtorch is version {}", crate::LIBTORCH_VERSION);

@@ -12,7 +12,7 @@ use reelpack_dataset::store::Settings;
 pub use tower::TextTower;
 
 use crate::extract::{Device, model_of};
-use crate::models::{Checkpoint, Model, RawKind, STAND_IN_WARNING};
+use crate::models::{Checkpoint, Model, RawKind, STAND_IN_WARNING, sha1_verdict};
 use crate::progress::note;
 use crate::{Error, Result};
 
@@ -51,13 +51,16 @@ impl Matcher {
         let weights = model.locate_weights(options.weights.clone().or_else(last_weights).as_deref())?;
         let vocabulary = model.locate_vocabulary(&weights, options.dictionary.as_deref())?;
         let (identity, tower) = rayon::join(
-            || Checkpoint::open(&weights)?.identity(),
+            || model.identity(&Checkpoint::open(&weights)?, Some(&vocabulary)),
             || TextTower::open(model, &weights, &vocabulary, device),
         );
         let identity = identity?;
         made.map_or(Ok(()), |made| made.weights.must_be(&identity, &weights))?;
         if identity.stand_in {
             note(STAND_IN_WARNING);
+        } else {
+            let mismatches = identity.sha1_matches.iter().filter(|(_, matches)| !**matches);
+            mismatches.for_each(|(file, _)| note(sha1_verdict(file, false)));
         }
         Ok(Self { model, tower: tower?, vocabulary })
     }

@@ -5,26 +5,26 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::time::{Duration, Instant};
-use std::{env, iter, thread};
+use std::time::Duration;
+use std::{env, fs, iter, thread};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use reelpack_kernels::Isa;
+use reelpack_runtime::wait::{POLL, Wait};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::death::Death;
 use super::libtorch;
 use super::protocol::{self, Backend, Device, Setup};
 use crate::models::Model;
 use crate::progress::note;
-use crate::{Error, Result, stop};
+use crate::{Error, Result};
 
 const NATIVE_WORKER: &str = "reelpack-worker";
 const TORCH_WORKER: &str = "reelpack-worker-torch";
 /// Messages that may wait for the supervisor before the worker has to.
 const MAX_UNREAD: usize = 4096;
-/// How often a wait for a worker looks for a request to stop.
-pub const POLL: Duration = Duration::from_millis(100);
 
 /// A worker program and the libraries that it needs.
 #[derive(Clone)]
@@ -86,7 +86,7 @@ impl Launcher {
         }
         let events = read_from(socket.try_clone()?);
         let outbox = write_to(socket);
-        Ok(Worker { child: command.spawn()?, outbox, events })
+        Ok(Worker { child: command.spawn()?, outbox, events, was_asked: false })
     }
 }
 
@@ -116,6 +116,7 @@ pub struct Worker<M> {
     outbox: Sender<Vec<u8>>,
     /// Disconnects when the worker dies.
     pub events: Receiver<M>,
+    was_asked: bool,
 }
 
 impl<M> Worker<M> {
@@ -127,9 +128,12 @@ impl<M> Worker<M> {
     /// Gives it a message and waits for its next.
     pub fn ask(&mut self, question: &impl Serialize, patience: Duration) -> Result<M> {
         self.give(question);
-        let began = Instant::now();
-        while began.elapsed() < patience {
-            stop::check()?;
+        let mut wait = Wait::new("the worker's first answer");
+        if std::mem::replace(&mut self.was_asked, true) {
+            wait.keep_quiet();
+        }
+        while wait.elapsed() < patience {
+            wait.go_on()?;
             match self.events.recv_timeout(POLL) {
                 Ok(answer) => return Ok(answer),
                 Err(RecvTimeoutError::Timeout) => {}
@@ -143,9 +147,16 @@ impl<M> Worker<M> {
     }
 
     /// How a worker whose events have ended died.
-    pub fn cause_of_death(&mut self) -> String {
+    pub fn cause_of_death(&mut self) -> Death {
         let _ = self.child.kill();
-        self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string())
+        Death(self.child.wait())
+    }
+
+    /// Whether any of its threads is held up by a disk, a mount or swapping: state D, in the words of `ps`.
+    pub fn is_waiting_for_disk(&self) -> bool {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).into_iter().flatten().flatten();
+        let mut statuses = threads.filter_map(|thread| fs::read_to_string(thread.path().join("status")).ok());
+        statuses.any(|status| status.contains("\nState:\tD"))
     }
 }
 

@@ -6,10 +6,14 @@ use std::os::unix::net::UnixStream;
 use std::process;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use reelpack_runtime::memory;
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::protocol;
+
+/// The exit code of a worker that could get no memory, or no thread.
+pub const OUT_OF_MEMORY: i32 = 12;
 
 /// The way back to the program that started us.
 pub struct Outbox(Mutex<UnixStream>);
@@ -36,6 +40,9 @@ pub fn leave(code: i32) -> ! {
 pub fn connect() -> (BufReader<UnixStream>, Outbox) {
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
+        if memory::is_cause_of(panic) {
+            leave(OUT_OF_MEMORY);
+        }
         report_panic(panic);
         process::abort()
     }));

@@ -1,19 +1,36 @@
-/* Preloaded into the worker: reading a file whose name has "crash" or "hang" in it does just that. */
+/* Preloaded into the worker: reading a file goes wrong in the way that its name says. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+/* The parent of a vfork waits in the same state as the reader of a dead mount. */
+static void wait_like_a_dead_mount(void) {
+    if (vfork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        for (;;) syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0);
+    }
+}
 
 ssize_t read(int descriptor, void *buffer, size_t size) {
     char link[64], path[4096] = {0};
     snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
     const char *name = readlink(link, path, sizeof path - 1) > 0 ? strrchr(path, '/') : NULL;
-    if (name && strstr(name, "crash")) {
+    if (!name || !strstr(program_invocation_short_name, "worker")) return syscall(SYS_read, descriptor, buffer, size);
+    if (strstr(name, "crash")) {
         signal(SIGSEGV, SIG_DFL);
         raise(SIGSEGV);
     }
-    while (name && strstr(name, "hang")) pause();
+    while (strstr(name, "hang")) pause();
+    if (strstr(name, "killed")) raise(SIGKILL);
+    if (strstr(name, "dead_mount")) wait_like_a_dead_mount();
+    if (strstr(name, "eio_early") || (strstr(name, "eio_late") && lseek(descriptor, 0, SEEK_CUR) > 60000)) {
+        errno = EIO;
+        return -1;
+    }
     return syscall(SYS_read, descriptor, buffer, size);
 }

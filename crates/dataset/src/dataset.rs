@@ -183,7 +183,7 @@ impl Dataset {
         must_agree(datasets, "feature width", |a, b| width(a) == width(b))?;
         must_agree(datasets, "model or its weights", |a, b| match (&a.rows, &b.rows) {
             (Some(a), Some(b)) => {
-                a.model == b.model && a.weights.sha256 == b.weights.sha256 && a.l2_normalize == b.l2_normalize
+                a.model == b.model && a.weights.is_same(&b.weights) && a.l2_normalize == b.l2_normalize
             }
             (Some(known), None) | (None, Some(known)) => known.model == MMPT_MODEL,
             (None, None) => true,

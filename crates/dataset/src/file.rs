@@ -11,7 +11,7 @@ use std::time::Duration;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
+use sha2::Sha256;
 use tempfile::TempPath;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
@@ -221,8 +221,15 @@ pub fn is_same_file(a: &Path, b: &Path) -> bool {
 }
 
 pub fn sha256(path: &Path) -> Result<String> {
-    let mut hasher = Sha256::new();
-    read_pieces(path, |piece| hasher.update(piece))?;
+    digest::<Sha256>(&[path])
+}
+
+/// Of these files one after the other, in hexadecimal.
+pub fn digest<Hasher: sha2::Digest>(paths: &[impl AsRef<Path>]) -> Result<String> {
+    let mut hasher = Hasher::new();
+    for path in paths {
+        read_pieces(path.as_ref(), |piece| hasher.update(piece))?;
+    }
     Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
 }
 

@@ -46,8 +46,8 @@ pub use dataset::{Dataset, Video};
 pub use digest::{Fingerprint, Xxh3};
 pub use error::{Error, IoContext, Result};
 pub use file::{
-    Checksum, NewFile, Stamp, Written, has_extension, is_same_file, names_in, read_text, remove_if_present, sha256,
-    write_file,
+    Checksum, NewFile, Stamp, Written, digest, has_extension, is_same_file, names_in, read_text, remove_if_present,
+    sha256, write_file,
 };
 pub use id::Key;
 pub use mapped::{MappedTensor, Rows};

@@ -4,9 +4,11 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use reelpack_dataset::cache::{self, HubModel};
+use reelpack_dataset::digest;
 use reelpack_runtime::Result;
 use reelpack_runtime::download::{self, Check};
 use reelpack_runtime::progress::note;
+use sha1::Sha1;
 
 use crate::hub;
 
@@ -19,6 +21,14 @@ pub enum Home {
         folder_url: &'static str,
         file: &'static str,
     },
+    /// The same, for a file that many can only get from a stranger.
+    Fading {
+        folder_url: &'static str,
+        file: &'static str,
+        sha1: &'static str,
+        /// A page that says where people have found copies.
+        copies_url: &'static str,
+    },
     /// A name on the Hugging Face Hub.
     Hub(&'static str),
 }
@@ -26,7 +36,7 @@ pub enum Home {
 impl Home {
     /// What a copy is called: a file, or for the Hub a folder.
     pub fn name(self) -> &'static str {
-        let (Self::Web { file: path, .. } | Self::Hub(path)) = self;
+        let (Self::Web { file: path, .. } | Self::Fading { file: path, .. } | Self::Hub(path)) = self;
         path.rsplit('/').next().unwrap_or(path)
     }
 
@@ -35,9 +45,15 @@ impl Home {
         let folders = [FOLDER.into(), checkout().join(FOLDER), cache::folder()];
         let copy = folders.iter().find_map(|folder| hub::checkpoint_at(&folder.join(self.name())));
         match self {
-            Self::Web { .. } => copy,
+            Self::Web { .. } | Self::Fading { .. } => copy,
             Self::Hub(name) => copy.or_else(|| hub::cached(hub_model(name))),
         }
+    }
+
+    /// Whether `copy` is the published file; `None` if there is no sum to tell by.
+    pub(crate) fn has_sha1_of(self, copy: &Path) -> Result<Option<bool>> {
+        let Self::Fading { sha1, .. } = self else { return Ok(None) };
+        Ok(Some(digest::<Sha1>(&[copy])? == sha1))
     }
 
     /// A local copy, downloaded if there is none. `flag` is the option that takes one.
@@ -45,9 +61,15 @@ impl Home {
         if let Some(copy) = self.find() {
             return Ok(copy);
         }
+        let copies = match self {
+            Self::Fading { copies_url, sha1, .. } => {
+                format!("People have found copies through {copies_url}; a true one has the SHA-1 {sha1}.\n")
+            }
+            _ => String::new(),
+        };
         let add_remedy = |cause| {
             format!(
-                "no {flag}: {cause}.\nGet {} and pass it with --{flag}, or put it in {FOLDER}/ or in {}/",
+                "no {flag}: {cause}.\n{copies}Get {} and pass it with --{flag}, or put it in {FOLDER}/ or in {}/",
                 self.name(),
                 cache::folder().display()
             )
@@ -58,7 +80,7 @@ impl Home {
     fn download(self, check: Check) -> Result<PathBuf> {
         match self {
             Self::Hub(name) => hub::locate(hub_model(name)),
-            Self::Web { folder_url, file } => {
+            Self::Web { folder_url, file } | Self::Fading { folder_url, file, .. } => {
                 let folder_url = env::var("REELPACK_WEIGHTS_URL").unwrap_or_else(|_| folder_url.into());
                 let url = format!("{}/{file}", folder_url.trim_end_matches('/'));
                 let cached = cache::folder().join(self.name());
@@ -78,4 +100,21 @@ fn checkout() -> &'static Path {
 
 fn hub_model(name: &str) -> HubModel<'_> {
     HubModel::parse(name).expect("the table's names are valid")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The published files cannot be part of the tests, so this takes the example of FIPS 180.
+    #[test]
+    fn only_a_true_copy_has_the_published_sum() {
+        let sha1 = "a9993e364706816aba3e25717850c26c9cd0d89d";
+        let home = Home::Fading { folder_url: "", file: "abc", sha1, copies_url: "" };
+        let copy = tempfile::NamedTempFile::new().unwrap();
+        for (content, matches) in [("abc", true), ("abd", false)] {
+            std::fs::write(&copy, content).unwrap();
+            assert_eq!(home.has_sha1_of(copy.path()).unwrap(), Some(matches));
+        }
+    }
 }

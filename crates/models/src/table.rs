@@ -9,6 +9,12 @@ use crate::s3d;
 /// Where the authors of HowTo100M publish their files.
 const HOWTO100M: &str = "https://www.rocq.inria.fr/cluster-willow/amiech/howto100m";
 
+/// They publish no sums. Those here are the ones that Brain-Score (`brain-score/vision`) pins.
+const fn s3d_file(file: &'static str, sha1: &'static str) -> Home {
+    let copies_url = "https://github.com/antoine77340/S3D_HowTo100M/issues/14";
+    Home::Fading { folder_url: HOWTO100M, file, sha1, copies_url }
+}
+
 const IMAGENET: PixelScale = PixelScale { white: 1.0, mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
 
 /// The first is the default.
@@ -18,7 +24,7 @@ pub static TABLE: &[Card] = &[
         title: "S3D-G, HowTo100M",
         recipe: Recipe::new(30.0, 224, 30),
         window_rule: WindowRule::Even,
-        home: Home::Web { folder_url: HOWTO100M, file: "s3d_howto100m.pth" },
+        home: s3d_file("s3d_howto100m.pth", "31e99d2a1cd48f2259ca75e719ac82c8b751ea75"),
         advice: Some("Or use --model xclip, a video-text model whose weights download by themselves"),
         architecture: Architecture::S3d,
         row: Row { label: "512", width: Width::Fixed(s3d::EMBEDDING), values: Values::Embedding },
@@ -26,7 +32,7 @@ pub static TABLE: &[Card] = &[
         subfolders: 0,
         runs_natively: true,
         batch_sizes: BatchSizes { cpu: 1, gpu: 32 },
-        text: Some(Text::Words { dictionary: Home::Web { folder_url: HOWTO100M, file: "s3d_dict.npy" } }),
+        text: Some(Text::Words { dictionary: s3d_file("s3d_dict.npy", "d368ff7d397ec8240f1f963b5efe8ff245bac35f") }),
     },
     Card {
         name: "2d",

@@ -59,10 +59,13 @@ fn as_hub_name(given: &Path) -> Option<HubModel<'_>> {
     HubModel::parse(given.to_str()?).filter(|model| model.name.contains('/'))
 }
 
+pub(crate) fn dictionary_at_hand(weights: &Path, dictionary: Home) -> Option<PathBuf> {
+    Some(weights.with_file_name(dictionary.name())).filter(|beside| beside.exists()).or_else(|| dictionary.find())
+}
+
 fn locate_dictionary(weights: &Path, dictionary: Home) -> Result<PathBuf> {
-    let beside = weights.with_file_name(dictionary.name());
-    if beside.exists() {
-        return Ok(beside);
+    if let Some(copy) = dictionary_at_hand(weights, dictionary) {
+        return Ok(copy);
     }
     dictionary.locate("dictionary", &|path| Ok(read_strings(path).map(drop)?))
 }

@@ -4,6 +4,7 @@
 mod cores;
 pub mod download;
 mod error;
+pub mod memory;
 pub mod panics;
 pub mod progress;
 pub mod scan;

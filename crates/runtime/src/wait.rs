@@ -25,6 +25,10 @@ impl<What: Display> Wait<What> {
         Self { what, began: Instant::now(), is_announced: false }
     }
 
+    pub fn keep_quiet(&mut self) {
+        self.is_announced = true;
+    }
+
     /// Fails if the user has asked to stop.
     pub fn go_on(&mut self) -> Result<()> {
         stop::check()?;

@@ -36,7 +36,7 @@ impl Cause {
         match self {
             Self::BadName => ("unusable name", "rename it"),
             Self::IdClash => ("id clash", "rename or remove all but one, or give --ids path to tell folders apart"),
-            Self::Unreadable => ("unreadable", "check the path and its permissions"),
+            Self::Unreadable => ("unreadable", "check the path, its permissions and its disk, then run again"),
             Self::Empty => ("empty file", AGAIN),
             Self::WebPage => ("web page", AGAIN),
             Self::Playlist => ("playlist", "give the video files themselves"),
@@ -53,6 +53,11 @@ impl Cause {
             Self::OutOfMemory => ("out of memory", "run again with more memory, or with fewer --threads"),
             Self::NotFinite => ("features not finite", "check the weights, then run with --retry-failed"),
         }
+    }
+
+    /// Whether it says nothing of the video, so that the next run should try again.
+    pub fn is_of_machine(self) -> bool {
+        matches!(self, Self::Unreadable | Self::OutOfMemory)
     }
 
     pub fn because(self, detail: impl fmt::Display) -> Failure {

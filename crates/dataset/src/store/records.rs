@@ -36,6 +36,9 @@ pub struct Record {
     pub adopted: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub kept_truncated: bool,
+    /// `None` for rows that were made before HDR video was tone-mapped, of a video that has not been looked at since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hdr: Option<bool>,
     /// The rows took the place of another video's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replaced: bool,

@@ -1,5 +1,6 @@
 //! What rows, tokens and whole datasets were made with.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -14,21 +15,38 @@ use crate::{Checksum, Error, Result, layout};
 /// Which weights made a set of features.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
+    /// Of the checkpoint, or of its shards one after the other.
     pub sha256: String,
+    /// Of the `config.json` beside it, or `"none"`, for a model that reads one. The first release left it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_sha256: Option<String>,
+    /// For each of the model's files that has a known SHA-1, by its usual name, whether the one at hand had it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sha1_matches: BTreeMap<String, bool>,
     /// Set for weights that are marked as invented. Its absence does not prove that they are trained.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stand_in: bool,
 }
 
 impl Identity {
+    /// Whether both give the same rows, as far as is known.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let configs = self.config_sha256.as_ref().zip(other.config_sha256.as_ref());
+        self.sha256 == other.sha256 && configs.is_none_or(|(ours, theirs)| ours == theirs)
+    }
+
     /// Refuses the weights at `path`, which are `found`, for use with features that these made.
     pub fn must_be(&self, found: &Self, path: &Path) -> Result<()> {
-        if self.sha256 == found.sha256 {
+        if self.is_same(found) {
             return Ok(());
         }
-        let problem =
-            format!("the features were made with other weights (SHA-256 {}); give those with --weights", self.sha256);
-        Err(Error::invalid(path, problem))
+        let difference = match &self.config_sha256 {
+            Some(config) if self.sha256 == found.sha256 => {
+                format!("another config.json (SHA-256 {config}); put that one beside the weights")
+            }
+            _ => format!("other weights (SHA-256 {}); give those with --weights", self.sha256),
+        };
+        Err(Error::invalid(path, format!("the features were made with {difference}")))
     }
 }
 
@@ -66,7 +84,9 @@ impl Settings {
 
     /// Refuses to add rows of these settings to a folder that has `theirs`.
     pub fn must_match(&self, theirs: &Self, folder: &Path) -> Result<()> {
-        let Value::Object(ours) = json!(self) else { unreachable!("a struct is an object") };
+        let weights = if self.weights.is_same(&theirs.weights) { &theirs.weights } else { &self.weights };
+        let ours = Self { weights: weights.clone(), ..self.clone() };
+        let Value::Object(ours) = json!(ours) else { unreachable!("a struct is an object") };
         let theirs = json!(theirs);
         let differing = ours.iter().filter(|(name, value)| theirs[name] != **value);
         let differences: String = differing

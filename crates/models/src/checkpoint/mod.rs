@@ -12,7 +12,6 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use reelpack_dataset::store::Identity;
 use reelpack_runtime::{Error, IoContext, Result};
 
 use formats::{Head, StoredTensor};
@@ -67,10 +66,6 @@ impl Checkpoint {
 
     pub fn is_stand_in(&self) -> bool {
         self.has(STAND_IN_MARK)
-    }
-
-    pub fn identity(&self) -> Result<Identity> {
-        Ok(Identity { stand_in: self.is_stand_in(), sha256: reelpack_dataset::sha256(&self.path)? })
     }
 
     pub fn path(&self) -> &Path {
