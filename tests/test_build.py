@@ -82,7 +82,8 @@ def test_the_shipped_configs_parse(name):
 def test_the_main_job_needs_no_libtorch(tmp_path, sample_set, weights, bert):
     for name in "reelpack", "reelpack-worker":
         program = shutil.copy(ROOT / "target/release" / name, tmp_path)
-        assert "torch" not in subprocess.check_output(["ldd", program], text=True)
+        libraries = subprocess.check_output(["ldd", program], text=True)
+        assert "torch" not in libraries and ("libavcodec" in libraries) == (name == "reelpack-worker")
     inputs = [
         "--videos",
         sample_set / "videos/cells.webm",

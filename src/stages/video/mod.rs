@@ -7,6 +7,7 @@ mod probe;
 pub mod worker;
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use rayon::prelude::*;
 use reelpack_dataset::store::{Columns, Facts, Failure, Record, Records};
@@ -19,20 +20,42 @@ use worker::Question;
 use crate::Result;
 use crate::sources::Part;
 
-pub trait VideoStage: Sync {
+pub trait VideoStage {
     /// Change it to have every video examined again.
-    fn name(&self) -> &'static str;
+    const NAME: &str;
 
-    fn columns(&self) -> Vec<Column>;
+    fn columns() -> Vec<Column>;
 
     /// A value for each column that has one. A crash costs only this video's values.
-    fn examine(&self, video: &Path) -> Result<Map<String, Value>, Failure>;
+    fn examine(video: &Path) -> Result<Map<String, Value>, Failure>;
 }
 
-const STAGES: &[&dyn VideoStage] = &[&probe::Probe];
+/// The list of stages. It is no table of trait objects, since that would link every `examine`, and with it FFmpeg,
+/// into the `reelpack` program.
+fn each_stage<V: View>() -> Vec<V> {
+    vec![V::of::<probe::Probe>()]
+}
+
+/// What one program needs of a stage.
+trait View {
+    fn of<S: VideoStage>() -> Self;
+}
+
+struct Declared {
+    name: &'static str,
+    columns: Vec<Column>,
+}
+
+impl View for Declared {
+    fn of<S: VideoStage>() -> Self {
+        Self { name: S::NAME, columns: S::columns() }
+    }
+}
+
+static STAGES: LazyLock<Vec<Declared>> = LazyLock::new(each_stage);
 
 pub fn columns() -> Vec<Column> {
-    STAGES.iter().flat_map(|stage| stage.columns()).collect()
+    STAGES.iter().flat_map(|stage| stage.columns.clone()).collect()
 }
 
 /// Examines those videos of `part` that have rows, are at hand and have not been examined. Returns all results.
@@ -40,12 +63,12 @@ pub fn run(features: &Features, records: &Records, part: Part, threads: usize) -
     let mut facts = Facts::read(features)?;
     let made: Vec<&Record> = records.iter().filter_map(|(_, history)| history.made.as_deref()).collect();
     let mut questions = Vec::new();
-    for stage in STAGES {
+    for stage in &*STAGES {
         let question = |record: &&Record| {
-            let made_from = made_from(*stage, record);
+            let made_from = made_from(stage, record);
             let is_needed = part.holds(&record.id) && facts.get(made_from).is_none();
             let path = is_needed.then(|| record.video_at_hand())??;
-            Some(Question { stage: stage.name().into(), path: path.into(), made_from })
+            Some(Question { stage: stage.name.into(), path: path.into(), made_from })
         };
         questions.par_extend(made.par_iter().filter_map(question));
     }
@@ -59,16 +82,16 @@ pub fn run(features: &Features, records: &Records, part: Part, threads: usize) -
 
 /// The columns that are `known` of a video, with those that the stages have found for this record.
 pub fn update(known: &mut Columns, facts: &Facts, record: &Record) {
-    for found in STAGES.iter().filter_map(|stage| facts.get(made_from(*stage, record))) {
+    for found in STAGES.iter().filter_map(|stage| facts.get(made_from(stage, record))) {
         if known != found {
             *known = known.with(found);
         }
     }
 }
 
-fn made_from(stage: &dyn VideoStage, record: &Record) -> Fingerprint {
+fn made_from(stage: &Declared, record: &Record) -> Fingerprint {
     match record.xxh3 {
-        Some(_) => Fingerprint::of((stage.name(), record.content())),
-        None => Fingerprint::of((stage.name(), &record.id, record.stamp())),
+        Some(_) => Fingerprint::of((stage.name, record.content())),
+        None => Fingerprint::of((stage.name, &record.id, record.stamp())),
     }
 }

@@ -12,11 +12,9 @@ use crate::media;
 pub struct Probe;
 
 impl VideoStage for Probe {
-    fn name(&self) -> &'static str {
-        "probe"
-    }
+    const NAME: &str = "probe";
 
-    fn columns(&self) -> Vec<Column> {
+    fn columns() -> Vec<Column> {
         vec![
             Column::new("duration", Kind::Float),
             Column::new("width", Kind::Int),
@@ -27,7 +25,7 @@ impl VideoStage for Probe {
         ]
     }
 
-    fn examine(&self, video: &Path) -> Result<Map<String, Value>, Failure> {
+    fn examine(video: &Path) -> Result<Map<String, Value>, Failure> {
         let Value::Object(columns) = json!(media::describe(video)?) else { unreachable!("a struct is an object") };
         Ok(columns)
     }

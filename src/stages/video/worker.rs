@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use reelpack_dataset::Fingerprint;
-use reelpack_dataset::store::{Columns, Fact, Journal};
+use reelpack_dataset::store::{Columns, Fact, Failure, Journal};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::STAGES;
+use super::{VideoStage, View, each_stage};
 use crate::Result;
 use crate::worker::asking;
 
@@ -30,13 +30,24 @@ pub(super) fn ask_all(questions: &[Question], journal: &Journal<Fact>, threads: 
     })
 }
 
+struct Runnable {
+    name: &'static str,
+    examine: fn(&Path) -> Result<Map<String, Value>, Failure>,
+}
+
+impl View for Runnable {
+    fn of<S: VideoStage>() -> Self {
+        Self { name: S::NAME, examine: S::examine }
+    }
+}
+
 pub fn serve() -> ! {
     asking::serve(answer)
 }
 
 fn answer(question: &Question) -> Option<Map<String, Value>> {
-    let stage = STAGES.iter().find(|stage| stage.name() == question.stage)?;
-    match stage.examine(Path::new(&question.path)) {
+    let stage = each_stage::<Runnable>().into_iter().find(|stage| stage.name == question.stage)?;
+    match (stage.examine)(Path::new(&question.path)) {
         Ok(columns) => Some(columns),
         Err(failure) if failure.cause.is_of_machine() => None,
         Err(_) => Some(Map::new()),
