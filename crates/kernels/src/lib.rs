@@ -1,4 +1,4 @@
-//! Convolution, max-pooling, resizing and scoring for video on one CPU core, behind safe functions.
+//! Convolution, transformers, max-pooling, resizing and scoring for video on one CPU core, behind safe functions.
 //!
 //! Activations are [`Volume`]s of `f32` in planes of 16 channels. A [`Conv`] cuts its input into
 //! Winograd tiles and multiplies them in `f32` or in 16-bit integers; see [`Arithmetic`].
@@ -8,11 +8,13 @@
 #![allow(clippy::needless_range_loop)]
 
 mod conv;
+pub mod dense;
 mod dot;
 mod memory;
 mod pool;
 mod resize;
 mod simd;
+mod tile;
 mod volume;
 
 pub use conv::{Arithmetic, Conv, Filter, MAX_INPUTS, Scratch};

@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::input::{Evaluate, Staged};
-use super::multiply::{Multiply, TILE_GROUP, TURN_WORDS};
+use super::multiply::{Multiply, TILE_GROUP};
+use crate::tile::TURN_WORDS;
 use super::operands::{Fill, Operands, ROW_SET};
 use super::output::Interpolate;
 use super::prefetch::Upcoming;

@@ -38,6 +38,13 @@ pub enum Arithmetic {
     I16,
 }
 
+impl Arithmetic {
+    /// Words of 32 bits that so many values take.
+    pub(crate) fn words(self, values: usize) -> usize {
+        if self == Self::I16 { values / 2 } else { values }
+    }
+}
+
 impl fmt::Display for Arithmetic {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(if *self == Self::F32 { "f32" } else { "int16" })

@@ -6,15 +6,13 @@ use super::Arithmetic;
 use super::operands::Operands;
 use super::prefetch::Upcoming;
 use crate::simd::{Kernel, Simd};
+use crate::tile::{self, MAX_VECTORS, TURN_WORDS};
 use crate::volume::BLOCK;
 
 /// Tiles whose sums are held in registers together.
-pub const TILE_GROUP: usize = 6;
-/// Words that one turn of the innermost loop takes.
-pub const TURN_WORDS: usize = 4;
+pub const TILE_GROUP: usize = tile::TILE_ROWS;
 /// A row's channels are a multiple of this.
 pub const CHANNEL_STEP: usize = 2 * TURN_WORDS;
-const MAX_VECTORS: usize = 4;
 
 /// Multiplies `groups * TILE_GROUP` tiles by a panel of `planes` planes of output channels.
 /// Sums of integers are scaled back to floats.
@@ -71,20 +69,13 @@ impl Multiply<'_, '_> {
                 for group in 0..groups {
                     let mut sums = [[S::splat(0.0); MAX_VECTORS]; TILE_GROUP];
                     let (mut inputs, mut line) = (operands.row(group * TILE_GROUP, point), weights);
-                    // Written out, because the compiler stops unrolling long before this.
-                    macro_rules! words {
-                        ($($word:literal)*) => {$(
-                            let weights = line.add($word * width);
-                            Self::word::<S, INTEGERS, VECTORS>(inputs.add($word), tile_stride, weights, &mut sums);
-                        )*};
-                    }
                     for _ in 0..words / TURN_WORDS {
                         fetcher.fetch::<S>(width / BLOCK);
                         for ahead in (0..width).step_by(BLOCK) {
                             S::prefetch(next_weights.wrapping_add(ahead));
                         }
                         next_weights = next_weights.wrapping_add(pace);
-                        words!(0 1 2 3);
+                        tile::turn::<S, INTEGERS, VECTORS>(inputs, tile_stride, line, &mut sums);
                         (inputs, line) = (inputs.add(TURN_WORDS), line.add(TURN_WORDS * width));
                     }
                     for tile in 0..TILE_GROUP {
@@ -104,34 +95,5 @@ impl Multiply<'_, '_> {
             }
         }
         *upcoming = fetcher;
-    }
-
-    /// Adds one word of each tile's row, times a line of weights, to the sums.
-    #[inline(always)]
-    unsafe fn word<S: Simd, const INTEGERS: bool, const VECTORS: usize>(
-        inputs: *const f32,
-        tile_stride: usize,
-        line: *const f32,
-        sums: &mut [[S::V; MAX_VECTORS]; TILE_GROUP],
-    ) {
-        unsafe {
-            let mut weights = [S::splat(0.0); MAX_VECTORS];
-            for v in 0..VECTORS {
-                weights[v] = S::load(line.add(v * S::LANES));
-            }
-            for tile in 0..TILE_GROUP {
-                let input = S::splat(*inputs.add(tile * tile_stride));
-                if INTEGERS && VECTORS == 2 {
-                    let sums = &mut sums[tile];
-                    [sums[0], sums[1]] = S::dot_pairs_twice(input, [weights[0], weights[1]], [sums[0], sums[1]]);
-                    continue;
-                }
-                for v in 0..VECTORS {
-                    let sum = sums[tile][v];
-                    sums[tile][v] =
-                        if INTEGERS { S::dot_pairs(input, weights[v], sum) } else { S::fma(input, weights[v], sum) };
-                }
-            }
-        }
     }
 }

@@ -5,11 +5,9 @@ use std::ops::Range;
 use super::Arithmetic;
 use super::input::Staged;
 use crate::simd::{Kernel, Simd};
+use crate::tile::ROW_NORM;
 use crate::volume::BLOCK;
 
-/// The L2 norm that a row of `i16` activations is scaled to. Rounding adds at most half the root
-/// of the channel count, which leaves it under 2^15 for [`super::MAX_INPUTS`] channels.
-const ROW_NORM: f32 = 32_700.0;
 /// Rows whose norms are found together; the staged rows are read in whole sets.
 pub const ROW_SET: usize = 8;
 

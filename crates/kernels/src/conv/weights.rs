@@ -6,11 +6,8 @@ use super::winograd::Rule;
 use super::{Arithmetic, Filter};
 use crate::memory::Memory;
 use crate::simd::{Isa, Kernel, Simd};
+use crate::tile::COLUMN_NORM;
 use crate::volume::{BLOCK, Block};
-
-/// The largest L2 norm of one output channel's `i16` weights; with rounding it stays under 2^16.
-/// An activation row's is under 2^15, so by Cauchy-Schwarz no sum, or part of one, reaches 2^31.
-const COLUMN_NORM: f32 = 65_400.0;
 
 pub struct Weights {
     /// Panel after panel, each as [`super::multiply::Multiply`] reads it.

@@ -102,6 +102,14 @@ pub(crate) trait Simd {
     unsafe fn fma(a: Self::V, b: Self::V, c: Self::V) -> Self::V;
     /// Gives `b` if either is NaN.
     unsafe fn max(a: Self::V, b: Self::V) -> Self::V;
+    /// The same.
+    unsafe fn min(a: Self::V, b: Self::V) -> Self::V;
+    unsafe fn div(a: Self::V, b: Self::V) -> Self::V;
+    /// Moves the lowest bits of each word to where a float has its exponent.
+    unsafe fn shift_to_exponent(value: Self::V) -> Self::V;
+    unsafe fn largest(value: Self::V) -> f32;
+    /// Copies eight rows of eight words, as columns.
+    unsafe fn transpose_square(from: *const f32, from_stride: usize, to: *mut f32, to_stride: usize);
     unsafe fn sum(value: Self::V) -> f32;
     /// The sum of each of eight vectors.
     unsafe fn sums(values: [Self::V; 8]) -> [f32; 8];
@@ -119,6 +127,8 @@ pub(crate) trait Simd {
     unsafe fn filter_bytes(bytes: *const u8, starts: &[usize; 8], weights: &[[[i16; 8]; 8]]) -> [i32; 8];
     /// Asks for a cache line; the address need not be valid.
     unsafe fn prefetch(address: *const f32);
+    /// The same for one that is not needed soon, and should stay out of the first-level cache.
+    unsafe fn prefetch_far(address: *const f32);
 }
 
 /// Writes the methods of a [`Simd`] implementation, each forced inline and `unsafe` throughout.

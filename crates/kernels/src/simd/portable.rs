@@ -35,6 +35,13 @@ impl Simd for Portable {
         fn mul(a: Block, b: Block) -> Block { from_fn(|i| a[i] * b[i]) }
         fn fma(a: Block, b: Block, c: Block) -> Block { from_fn(|i| a[i] * b[i] + c[i]) }
         fn max(a: Block, b: Block) -> Block { from_fn(|i| if a[i] > b[i] { a[i] } else { b[i] }) }
+        fn min(a: Block, b: Block) -> Block { from_fn(|i| if a[i] < b[i] { a[i] } else { b[i] }) }
+        fn div(a: Block, b: Block) -> Block { from_fn(|i| a[i] / b[i]) }
+        fn shift_to_exponent(value: Block) -> Block { value.map(|x| f32::from_bits(x.to_bits() << 23)) }
+        fn largest(value: Block) -> f32 { value.into_iter().fold(f32::NEG_INFINITY, f32::max) }
+        fn transpose_square(from: *const f32, from_stride: usize, to: *mut f32, to_stride: usize) {
+            (0..64).for_each(|i| to.add(i / 8 * to_stride + i % 8).copy_from(from.add(i % 8 * from_stride + i / 8), 1))
+        }
         fn sum(value: Block) -> f32 { value.iter().sum() }
         fn sums(values: [Block; 8]) -> [f32; 8] { values.map(|value| Self::sum(value)) }
         fn quantize(from: *const f32, scale: Block, to: *mut i16) {
@@ -49,6 +56,7 @@ impl Simd for Portable {
             from_fn(|i| (0..8 * weights.len()).map(|tap| term(i, tap)).sum())
         }
         fn prefetch(_address: *const f32) {}
+        fn prefetch_far(_address: *const f32) {}
     }
 }
 

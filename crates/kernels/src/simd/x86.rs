@@ -38,6 +38,32 @@ impl Simd for Avx2 {
         fn mul(a: __m256, b: __m256) -> __m256 { _mm256_mul_ps(a, b) }
         fn fma(a: __m256, b: __m256, c: __m256) -> __m256 { _mm256_fmadd_ps(a, b, c) }
         fn max(a: __m256, b: __m256) -> __m256 { _mm256_max_ps(a, b) }
+        fn min(a: __m256, b: __m256) -> __m256 { _mm256_min_ps(a, b) }
+        fn div(a: __m256, b: __m256) -> __m256 { _mm256_div_ps(a, b) }
+        fn shift_to_exponent(value: __m256) -> __m256 {
+            _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(value)))
+        }
+        fn largest(value: __m256) -> f32 {
+            let four = _mm_max_ps(_mm256_castps256_ps128(value), _mm256_extractf128_ps::<1>(value));
+            let two = _mm_max_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)))
+        }
+        fn transpose_square(from: *const f32, from_stride: usize, to: *mut f32, to_stride: usize) {
+            for half in [0, 4] {
+                // Each vector has four words of one row, and the same four of the row four further down.
+                let mut rows = [_mm256_setzero_ps(); 4];
+                for row in 0..4 {
+                    let upper = from.add(row * from_stride + half);
+                    rows[row] = _mm256_loadu2_m128(upper.add(4 * from_stride), upper);
+                }
+                let low = [_mm256_unpacklo_ps(rows[0], rows[1]), _mm256_unpacklo_ps(rows[2], rows[3])];
+                let high = [_mm256_unpackhi_ps(rows[0], rows[1]), _mm256_unpackhi_ps(rows[2], rows[3])];
+                Self::store(to.add(half * to_stride), _mm256_shuffle_ps::<0x44>(low[0], low[1]));
+                Self::store(to.add((half + 1) * to_stride), _mm256_shuffle_ps::<0xee>(low[0], low[1]));
+                Self::store(to.add((half + 2) * to_stride), _mm256_shuffle_ps::<0x44>(high[0], high[1]));
+                Self::store(to.add((half + 3) * to_stride), _mm256_shuffle_ps::<0xee>(high[0], high[1]));
+            }
+        }
         fn sum(value: __m256) -> f32 {
             let four = _mm_add_ps(_mm256_castps256_ps128(value), _mm256_extractf128_ps::<1>(value));
             let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
@@ -87,6 +113,7 @@ impl Simd for Avx2 {
             bytemuck::cast(_mm256_permutevar8x32_epi32(totals, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)))
         }
         fn prefetch(address: *const f32) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+        fn prefetch_far(address: *const f32) { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
     }
 }
 
@@ -151,6 +178,15 @@ impl Simd for Avx512 {
         fn mul(a: __m512, b: __m512) -> __m512 { _mm512_mul_ps(a, b) }
         fn fma(a: __m512, b: __m512, c: __m512) -> __m512 { _mm512_fmadd_ps(a, b, c) }
         fn max(a: __m512, b: __m512) -> __m512 { _mm512_max_ps(a, b) }
+        fn min(a: __m512, b: __m512) -> __m512 { _mm512_min_ps(a, b) }
+        fn div(a: __m512, b: __m512) -> __m512 { _mm512_div_ps(a, b) }
+        fn shift_to_exponent(value: __m512) -> __m512 {
+            _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(value)))
+        }
+        fn largest(value: __m512) -> f32 { _mm512_reduce_max_ps(value) }
+        fn transpose_square(from: *const f32, from_stride: usize, to: *mut f32, to_stride: usize) {
+            Avx2::transpose_square(from, from_stride, to, to_stride)
+        }
         fn sum(value: __m512) -> f32 { _mm512_reduce_add_ps(value) }
         fn sums(values: [__m512; 8]) -> [f32; 8] {
             let mut halves = [_mm256_setzero_ps(); 8];
@@ -173,6 +209,7 @@ impl Simd for Avx512 {
             Avx2::filter_bytes(bytes, starts, weights)
         }
         fn prefetch(address: *const f32) { Avx2::prefetch(address) }
+        fn prefetch_far(address: *const f32) { Avx2::prefetch_far(address) }
     }
 }
 
