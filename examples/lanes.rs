@@ -17,7 +17,7 @@ const ROUNDS: usize = 6;
 fn main() -> Result<(), Box<dyn Error>> {
     let [model, weights, device, batches] =
         env::args().skip(1).collect::<Vec<_>>().try_into().or(Err("give four arguments"))?;
-    let model = Model::named(&model).ok_or("no such model")?;
+    let model = Model::open(&model)?;
     let batches: usize = batches.parse()?;
     let setup = Setup {
         model,

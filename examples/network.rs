@@ -1,6 +1,6 @@
-//! Times the native executor alone, on every core, for benches/network.py.
+//! Times the native executor alone, on every core, for benches/network.py and benches/encoders.py.
 //!
-//!     network WEIGHTS CLIPS_FILE auto|exact ROWS_FILE
+//!     network MODEL WEIGHTS CLIPS_FILE auto|exact ROWS_FILE
 //!
 //! For each line on standard input it embeds the clips, saves their rows and prints the seconds.
 
@@ -10,16 +10,18 @@ use std::time::Instant;
 use std::{env, fs, io, thread};
 
 use reelpack::media::Recipe;
-use reelpack::models::{Backend, ClipView, Device, Model, Precision, Setup, native, s3d};
+use reelpack::models::{Backend, Checkpoint, ClipView, Device, Model, Precision, Setup, native};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let [weights, clips, precision, rows_file] =
-        env::args().skip(1).collect::<Vec<_>>().try_into().or(Err("give four arguments"))?;
+    let [model, weights, clips, precision, rows_file] =
+        env::args().skip(1).collect::<Vec<_>>().try_into().or(Err("give five arguments"))?;
+    let model = Model::open(&model)?;
+    let weights = model.locate_weights(Some(weights.as_ref()))?;
     let setup = Setup {
-        model: Model::default(),
+        model,
+        recipe: model.card().recipe,
+        width: model.width(&Checkpoint::open(&weights)?, false)?,
         weights: weights.into(),
-        recipe: Model::default().card().recipe,
-        width: s3d::EMBEDDING,
         device: Device::Cpu,
         backend: Backend::Native,
         precision: if precision == "exact" { Precision::Exact } else { Precision::Auto },

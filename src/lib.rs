@@ -17,6 +17,7 @@ pub mod account;
 pub mod build;
 pub mod corpus;
 pub mod downstream;
+pub mod encoder;
 pub mod extract;
 pub mod id_list;
 pub mod ledger;

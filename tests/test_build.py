@@ -109,6 +109,7 @@ def test_a_build_never_replaces_its_own_captions(copy, videos, options):
 def test_the_demo_says_that_it_uses_stand_ins_and_keeps_them_to_itself(bert):
     run = reelpack(binary=ROOT / "scripts/demo")
     assert "STAND-IN" in run.stdout and "ok: 4 videos" in run.stdout
+    assert "fractal" in run.stdout.splitlines()[-1].split()
     assert json.loads((ROOT / "demo/dataset/manifest.json").read_text())["settings"]["extract"]["weights"]["stand_in"]
     assert not [*(ROOT / "pretrained_models").glob("*.pth"), *bert.parents[2].glob("*.pth")]
 

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 _Video: TypeAlias = tuple[NDArray[Any], NDArray[np.float32], NDArray[np.int32]]
 _ClipOptions: TypeAlias = tuple[int, int, tuple[int, int, int] | None]
 
+BUILT_BESIDE: str
+
 class DatasetError(ValueError): ...
 
 class Dataset:

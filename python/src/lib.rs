@@ -35,4 +35,8 @@ mod _native {
     use super::reading::{Dataset, load_tensor, restore_dataset, save_tensor};
     #[pymodule_export]
     use super::sampling::{Annotated, Batches, Clips, Order, Windows};
+
+    /// Where `cargo build` puts the program, in the checkout that this was built from.
+    #[pymodule_export]
+    const BUILT_BESIDE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/release");
 }

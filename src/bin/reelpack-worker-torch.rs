@@ -1,11 +1,10 @@
 //! The worker that links libtorch. No other program does, so all others start without it.
 
-use reelpack::worker::{extraction, texts};
-use reelpack_torch::TextTower;
+use reelpack::worker::{encoding, extraction};
 
 fn main() {
     match std::env::args_os().nth(1) {
-        Some(task) if task == texts::TASK => texts::serve(TextTower::load, TextTower::embed),
+        Some(task) if task == encoding::TASK => encoding::serve(reelpack_torch::load),
         _ => extraction::serve(reelpack_torch::load),
     }
 }

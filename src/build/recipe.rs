@@ -83,5 +83,5 @@ fn pictures(features: &Path, Options { extract, dictionary, .. }: &Options) -> R
     let dictionary = extract.model.locate_vocabulary(&weights, dictionary.as_deref())?;
     dictionary.metadata().or_cannot("open", &dictionary)?;
     let tower = text::Options { model: Some(extract.model), weights: Some(weights), dictionary: Some(dictionary) };
-    Ok(PictureOptions { features: features.to_owned(), tower, device: extract.device })
+    Ok(PictureOptions { features: features.to_owned(), tower })
 }

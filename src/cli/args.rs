@@ -7,12 +7,12 @@ use clap::{Args, Parser, Subcommand};
 use reelpack::dataset::downstream::Set;
 use reelpack::dataset::id::Naming;
 use reelpack::dataset::tokenizer::BERT;
-use reelpack::models::Model;
 use reelpack::outputs::export;
 
+use super::model_name::{self, ModelName};
 use super::options::{
     Building, Curation, Deduplication, Exporting, Extraction, Reporting, Searching, Sharding, Slurm, Splitting,
-    TextTower, Tokens, export_formats, models, namings,
+    TextTower, Tokens, export_formats, namings,
 };
 
 /// Turns videos, with any text or none, into a training set: features, captions, tables and MMPT's shards.
@@ -165,12 +165,19 @@ pub enum Command {
         #[command(flatten)]
         flags: Reporting,
     },
-    /// List the moments that match a text best
+    /// List the moments that match a text or a video best
     #[command(after_help = "Example:\n  reelpack search dataset \"cut the onion\" --top 5")]
     Search {
         /// The --out of `build`, `extract` or `shard`
         folder: PathBuf,
-        text: String,
+        #[arg(required_unless_present = "video")]
+        text: Option<String>,
+        /// Look for what is like this video, in place of a text
+        #[arg(long, value_name = "FILE", conflicts_with = "text")]
+        video: Option<PathBuf>,
+        /// Take only this moment of the video [default: the mean of all]
+        #[arg(long, value_name = "SECONDS", conflicts_with = "text", value_parser = seconds)]
+        at: Option<f64>,
         /// Print a JSON list of video, time, score and caption
         #[arg(long)]
         json: bool,
@@ -242,8 +249,8 @@ pub enum Command {
     /// Download a model's weights and dictionary, and the tokenizer, for work without a network
     #[command(after_help = "Example:\n  reelpack fetch --only tokenizer")]
     Fetch {
-        #[arg(long, ignore_case = true, default_value_t, value_parser = models())]
-        model: Model,
+        #[arg(long, default_value = "s3d", value_parser = model_name::Parser)]
+        model: ModelName,
         /// A name on the Hugging Face Hub
         #[arg(long, value_name = "NAME", default_value = BERT)]
         tokenizer: String,
@@ -258,6 +265,14 @@ pub enum Command {
         #[command(flatten)]
         slurm: Slurm,
     },
+    /// Keep a model loaded for Python's Encoder
+    #[command(hide = true)]
+    ServeEncoder {
+        #[arg(long, value_name = "FILE")]
+        dictionary: Option<PathBuf>,
+        #[command(flatten)]
+        flags: Extraction,
+    },
     /// Print a script that completes commands and flags in a shell
     #[command(
         after_help = "Example:\n  reelpack completions bash > ~/.local/share/bash-completion/completions/reelpack"
@@ -266,6 +281,10 @@ pub enum Command {
         #[arg(value_enum, ignore_case = true)]
         shell: clap_complete::Shell,
     },
+}
+
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|seconds| (0.0..f64::INFINITY).contains(seconds)).ok_or("expected seconds, such as 12.5")
 }
 
 fn set() -> impl TypedValueParser<Value = Set> {

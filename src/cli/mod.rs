@@ -2,8 +2,10 @@
 
 mod args;
 mod config;
+mod model_name;
 mod models;
 mod options;
+mod serve;
 mod submit;
 
 use std::fmt::Display;
@@ -17,7 +19,7 @@ use reelpack::captions::{Source, dedup};
 use reelpack::corpus::Lengths;
 use reelpack::dataset::Features;
 use reelpack::dataset::tokenizer::BERT;
-use reelpack::extract::{Device, convert};
+use reelpack::extract::convert;
 use reelpack::outputs::{export, report, shards, tokens, verify};
 use reelpack::progress::{counted, note};
 use reelpack::retrieval::{eval, search};
@@ -58,12 +60,11 @@ pub fn run() -> Result<Exit> {
         }
         Command::Remove(selected) => selected.change(build::remove),
         Command::Restore(selected) => selected.change(build::restore),
-        Command::Extract { videos, out, flags } => {
-            extract::extract(&videos.folders, &out, &flags.options()).map(|summary| close(&summary, summary.failures()))
-        }
+        Command::Extract { videos, out, flags } => extract::extract(&videos.folders, &out, &flags.options()?)
+            .map(|summary| close(&summary, summary.failures())),
         Command::Dedup { captions, out, show, features, choice, flags } => {
             let captions = choice.open(&captions)?;
-            let options = flags.options();
+            let options = flags.options()?;
             if let Some(id) = show {
                 let shown = dedup::show(&captions, &id, &options)?;
                 for (title, cues) in [("before", shown.before), ("after", shown.after)] {
@@ -77,11 +78,11 @@ pub fn run() -> Result<Exit> {
             Ok(close(&summary, summary.losses.total()))
         }
         Command::Curate { captions, out, features, info, choice, flags, tower, .. } => {
-            let options = flags.options();
+            let options = flags.options()?;
             let info = InfoFiles::find(&[info.unwrap_or(captions.clone())], choice.ids)?;
             let captions = choice.open(&captions)?;
             let pictures = features.as_ref().filter(|_| options.min_picture_match.is_some());
-            let pictures = pictures.map(|folder| Pictures::open(folder, &tower.options(), Device::Auto)).transpose()?;
+            let pictures = pictures.map(|folder| Pictures::open(folder, &tower.options()?)).transpose()?;
             let summary =
                 caption_files::curate(&captions, &lengths(features)?, &info, pictures.as_ref(), &out, &options)?;
             let listed =
@@ -89,13 +90,13 @@ pub fn run() -> Result<Exit> {
             Ok(close(listed, summary.losses.total()))
         }
         Command::Split { features, captions, out, seed, choice, flags } => {
-            let mut options = flags.options();
+            let mut options = flags.options()?;
             options.drawing.split_seed = seed.unwrap_or(options.drawing.split_seed);
             split::split(&features, captions.map(|path| choice.open(&path)).transpose()?.as_ref(), &out, &options)
                 .map(|summary| close(&summary, summary.failures()))
         }
         Command::Shard { features, train, val, out, flags } => {
-            shards::shard(&features, &train, &val, &out, &flags.options()).map(|summary| close(summary, 0))
+            shards::shard(&features, &train, &val, &out, &flags.options()?).map(|summary| close(summary, 0))
         }
         Command::Tokenize { mmpt_config, mut captions, mut shards, choice, mut flags } => {
             if let Some(config) = mmpt_config.as_deref().map(MmptDataset::read).transpose()? {
@@ -104,7 +105,7 @@ pub fn run() -> Result<Exit> {
                 flags.tokenizer.get_or_insert(config.bert_name);
             }
             let (captions, shards) = captions.zip(shards).expect("required unless the config gives them");
-            tokens::tokenize(&choice.open(&captions)?, &shards, &flags.options())
+            tokens::tokenize(&choice.open(&captions)?, &shards, &flags.options()?)
                 .map(|summary| close(&summary, summary.losses.total()))
         }
         Command::Status { folder, json } => extract::Status::of(&folder).map(|status| result(status, json)),
@@ -114,13 +115,19 @@ pub fn run() -> Result<Exit> {
             Ok(if report.faults.is_empty() { Exit::Done } else { Exit::Failed })
         }
         Command::Export { folder, format, out, flags } => {
-            let summary = export::export(&folder, format, &out, &flags.options())?;
+            let summary = export::export(&folder, format, &out, &flags.options()?)?;
             summary.files.iter().for_each(|path| print(path.display()));
             Ok(close(summary, 0))
         }
-        Command::Report { folder, flags } => report::report(&folder, &flags.options()).map(|page| done(page.display())),
-        Command::Search { folder, text, json, flags } => {
-            let found = search::search(&folder, &text, &flags.options())?;
+        Command::Report { folder, flags } => {
+            report::report(&folder, &flags.options()?).map(|page| done(page.display()))
+        }
+        Command::Search { folder, text, video, at, json, flags } => {
+            let wanted = match video {
+                Some(path) => search::Wanted::Video { path, at },
+                None => search::Wanted::Text(text.expect("required without a video")),
+            };
+            let found = search::search(&folder, &wanted, &flags.options()?)?;
             if json {
                 print_json(&found.moments)
             } else {
@@ -129,7 +136,7 @@ pub fn run() -> Result<Exit> {
             Ok(Exit::after(found.bad_files))
         }
         Command::Downstream { benchmark, set, videos, out, flags } => {
-            let summary = downstream::extract(&benchmark.annotations, &set, &videos.folders, &out, &flags.options())?;
+            let summary = downstream::extract(&benchmark.annotations, &set, &videos.folders, &out, &flags.options()?)?;
             // The Python reader tokenizes on the fly, and downloads nothing.
             if let Err(error) = tokens::Tokenizer::load(BERT) {
                 note(format_args!("warning: the Python reader will need a tokenizer; {error}"));
@@ -138,7 +145,7 @@ pub fn run() -> Result<Exit> {
             Ok(close(&summary, summary.failures()))
         }
         Command::Eval { features, benchmark, test, json, tower } => {
-            eval::eval(&features, &benchmark.annotations, test, &tower.options()).map(|scores| result(scores, json))
+            eval::eval(&features, &benchmark.annotations, test, &tower.options()?).map(|scores| result(scores, json))
         }
         Command::Convert { features, out, weights } => {
             convert::convert(&features, &out, weights.as_deref()).map(|summary| close(&summary, summary.failed))
@@ -148,7 +155,10 @@ pub fn run() -> Result<Exit> {
             Ok(Exit::Done)
         }
         Command::Fetch { model, tokenizer, only } => {
-            models::fetch(model, &tokenizer, only.as_deref()).map(|()| Exit::Done)
+            models::fetch(model.open()?, &tokenizer, only.as_deref()).map(|()| Exit::Done)
+        }
+        Command::ServeEncoder { dictionary, flags } => {
+            serve::serve(&flags.options()?, dictionary.as_deref()).map(|()| Exit::Done)
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

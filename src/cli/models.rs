@@ -1,6 +1,7 @@
 //! The commands about models themselves: listing them, and fetching their files.
 
 use reelpack::Result;
+use reelpack::models::transformer::Family;
 use reelpack::models::{Card, Model, sha1_verdict};
 use reelpack::outputs::tokens::Tokenizer;
 use reelpack::progress::note;
@@ -22,6 +23,10 @@ pub fn list(as_json: bool) {
         };
         print_line([card.name, card.title, &card.recipe.to_string(), card.row.label, text, &weights]);
     }
+    let families = Family::ALL.map(|family| family.title).join("; ");
+    note(format_args!(
+        "--model also takes a folder, or OWNER/NAME on the Hugging Face Hub, of these families:\n{families}"
+    ));
 }
 
 fn json_entry(card: &Card) -> Value {

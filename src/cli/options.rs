@@ -11,24 +11,26 @@ use reelpack::captions::{curate, dedup};
 use reelpack::dataset::id::Naming;
 use reelpack::dataset::store::Scaler;
 use reelpack::extract::{Backend, Device, Precision, Preset};
-use reelpack::models::Model;
 use reelpack::outputs::{export, report, shards, tokens};
 use reelpack::retrieval::search;
 use reelpack::sources::Part;
 use reelpack::stages::corpus::split;
-use reelpack::{extract, text};
+use reelpack::{Result, extract, text};
+
+use super::model_name::{self, ModelName};
 
 /// Flags that stand for the options `Self::Options`.
 pub trait Flags: Sized {
     type Options: Default;
 
-    fn apply(self, options: &mut Self::Options);
+    /// It fails if a model cannot be looked up.
+    fn apply(self, options: &mut Self::Options) -> Result<()>;
 
     /// The default options, as these flags change them.
-    fn options(self) -> Self::Options {
+    fn options(self) -> Result<Self::Options> {
         let mut options = Self::Options::default();
-        self.apply(&mut options);
-        options
+        self.apply(&mut options)?;
+        Ok(options)
     }
 }
 
@@ -61,10 +63,6 @@ pub fn one_of<T: Clone + Send + Sync + 'static>(
     })
 }
 
-pub fn models() -> impl TypedValueParser<Value = Model> {
-    one_of(Model::all().map(|model| choice(model.name(), model, model.card().title)))
-}
-
 pub fn namings() -> impl TypedValueParser<Value = Naming> {
     one_of([
         choice("name", Naming::Name, "The file's name: cats/001.mp4 is 001"),
@@ -75,9 +73,9 @@ pub fn namings() -> impl TypedValueParser<Value = Naming> {
 #[derive(Args)]
 #[command(next_help_heading = "Extraction")]
 pub struct Extraction {
-    /// `reelpack models` describes them [default: s3d]
-    #[arg(long, alias = "type", ignore_case = true, value_parser = models())]
-    pub model: Option<Model>,
+    /// One of these, a folder, or OWNER/NAME on the Hugging Face Hub; see `reelpack models` [default: s3d]
+    #[arg(long, alias = "type", value_parser = model_name::Parser)]
+    model: Option<ModelName>,
     /// Another project's way of running S3D [default: mmpt]
     #[arg(long, ignore_case = true, value_parser = one_of([
         choice("mmpt", Preset::Mmpt, "30 fps, 30 frames a row, the 512-d embedding"),
@@ -125,7 +123,7 @@ pub struct Extraction {
     #[arg(long, value_name = "0|1", num_args = 0..=1, default_missing_value = "1")]
     #[arg(value_parser = BoolishValueParser::new())]
     hflip: Option<bool>,
-    /// [default: bicubic, or the one that fits a folder adopted from MMPT]
+    /// [default: the model's, or the one that fits a folder adopted from MMPT]
     #[arg(long, ignore_case = true, value_parser = one_of([
         choice("bicubic", Scaler::Bicubic, "What MMPT gets from FFmpeg 5.1"),
         choice("bilinear", Scaler::Bilinear, "What MMPT got from FFmpeg 4.4, before 2022"),
@@ -163,9 +161,10 @@ pub struct Extraction {
 impl Flags for Extraction {
     type Options = extract::Options;
 
-    fn apply(self, options: &mut Self::Options) {
+    fn apply(self, options: &mut Self::Options) -> Result<()> {
+        let given_model = self.model.as_ref().map(ModelName::open).transpose()?;
         // A model or a preset brings its own recipe.
-        if self.model.is_some_and(|model| model != options.model) || self.preset.is_some() {
+        if given_model.is_some_and(|model| model != options.model) || self.preset.is_some() {
             let extract::Options { ids, precision, model, .. } = *options;
             *options = extract::Options::default();
             options.ids = ids;
@@ -176,7 +175,7 @@ impl Flags for Extraction {
             options.stride = None;
         }
         set(&mut options.ids, self.ids);
-        set(&mut options.model, self.model);
+        set(&mut options.model, given_model);
         set(&mut options.preset, self.preset);
         set(&mut options.weights, self.weights);
         set(&mut options.split, self.split);
@@ -197,6 +196,7 @@ impl Flags for Extraction {
         options.logits |= self.logits;
         options.retry_failed |= self.retry_failed;
         options.keep_truncated |= self.keep_truncated;
+        Ok(())
     }
 }
 
@@ -223,9 +223,10 @@ pub struct Deduplication {
 impl Flags for Deduplication {
     type Options = dedup::Options;
 
-    fn apply(self, options: &mut Self::Options) {
+    fn apply(self, options: &mut Self::Options) -> Result<()> {
         set(&mut options.method, self.method);
         set(&mut options.seed, self.seed);
+        Ok(())
     }
 }
 
@@ -258,7 +259,7 @@ pub struct Curation {
 impl Flags for Curation {
     type Options = curate::Options;
 
-    fn apply(self, options: &mut Self::Options) {
+    fn apply(self, options: &mut Self::Options) -> Result<()> {
         set(&mut options.keep_language, self.keep_language);
         set(&mut options.block_list, self.block_list);
         set(&mut options.licence, self.licence);
@@ -266,6 +267,7 @@ impl Flags for Curation {
         set(&mut options.drop_duplicates, self.drop_duplicates);
         set(&mut options.mask_contacts, self.mask_contacts);
         options.limit.extend(self.limit);
+        Ok(())
     }
 }
 
@@ -294,11 +296,12 @@ pub struct Splitting {
 impl Flags for Splitting {
     type Options = split::Options;
 
-    fn apply(self, options: &mut Self::Options) {
+    fn apply(self, options: &mut Self::Options) -> Result<()> {
         set(&mut options.drawing.val_fraction, self.val_fraction);
         set(&mut options.drawing.split_seed, self.split_seed);
         options.exclude.extend(self.exclude);
         options.allow_incomplete |= self.allow_incomplete;
+        Ok(())
     }
 }
 
@@ -317,8 +320,9 @@ pub struct Sharding {
 impl Flags for Sharding {
     type Options = shards::Options;
 
-    fn apply(self, options: &mut Self::Options) {
+    fn apply(self, options: &mut Self::Options) -> Result<()> {
         set(&mut options.shard_size, self.shard_size);
+        Ok(())
     }
 }
 
@@ -340,13 +344,14 @@ pub struct Tokens {
 impl Flags for Tokens {
     type Options = tokens::Options;
 
-    fn apply(self, options: &mut Self::Options) {
+    fn apply(self, options: &mut Self::Options) -> Result<()> {
         if let Some(tokenizer) = self.tokenizer {
             options.tokenizer = tokenizer;
             options.tokenizer_name = None;
         }
         set(&mut options.tokenizer_name, self.tokenizer_name);
         set(&mut options.truncate, self.truncate);
+        Ok(())
     }
 }
 
@@ -365,7 +370,7 @@ pub struct Building {
     #[arg(long, value_name = "0|1", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
     #[arg(value_parser = BoolishValueParser::new())]
     curate: Option<bool>,
-    /// For --min-picture-match: S3D's s3d_dict.npy, or CLIP's tokenizer.json [default: beside the weights]
+    /// For --min-picture-match: S3D's s3d_dict.npy, or the model's tokenizer.json [default: beside the weights]
     #[arg(long, alias = "dict", value_name = "FILE")]
     dictionary: Option<PathBuf>,
     /// Extract nothing: pack what the parts of a --split have extracted
@@ -387,9 +392,9 @@ pub struct Building {
 
 impl Building {
     /// The options that the dataset in `out` has recorded, as these flags change them.
-    pub fn continuing(self, out: &Path) -> reelpack::Result<build::Options> {
+    pub fn continuing(self, out: &Path) -> Result<build::Options> {
         let mut options = build::Options::recorded(out)?;
-        self.apply(&mut options);
+        self.apply(&mut options)?;
         Ok(options)
     }
 }
@@ -397,7 +402,7 @@ impl Building {
 impl Flags for Building {
     type Options = build::Options;
 
-    fn apply(self, options: &mut Self::Options) {
+    fn apply(self, options: &mut Self::Options) -> Result<()> {
         set(&mut options.captions, self.captions);
         set(&mut options.language, self.language);
         options.metadata.extend(self.metadata);
@@ -407,12 +412,13 @@ impl Flags for Building {
         }
         set(&mut options.dictionary, self.dictionary);
         options.pack_only |= self.pack_only;
-        self.extraction.apply(&mut options.extract);
-        self.deduplication.apply(&mut options.dedup);
-        self.curation.apply(&mut options.curation);
-        self.splitting.apply(&mut options.lists);
-        self.sharding.apply(&mut options.shard);
-        self.tokens.apply(&mut options.tokenize);
+        self.extraction.apply(&mut options.extract)?;
+        self.deduplication.apply(&mut options.dedup)?;
+        self.curation.apply(&mut options.curation)?;
+        self.splitting.apply(&mut options.lists)?;
+        self.sharding.apply(&mut options.shard)?;
+        self.tokens.apply(&mut options.tokenize)?;
+        Ok(())
     }
 }
 
@@ -420,12 +426,12 @@ impl Flags for Building {
 #[command(next_help_heading = "Text tower")]
 pub struct TextTower {
     /// The model that made the features [default: as their manifest says, else s3d]
-    #[arg(long, ignore_case = true, value_parser = models())]
-    model: Option<Model>,
+    #[arg(long, value_parser = model_name::Parser)]
+    model: Option<ModelName>,
     /// The weights that made them [default: those that were last used there, else the model's]
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
-    /// S3D's s3d_dict.npy, or CLIP's tokenizer.json [default: beside the weights, or found as they are]
+    /// S3D's s3d_dict.npy, or the model's tokenizer.json [default: beside the weights, or found as they are]
     #[arg(long, alias = "dict", value_name = "FILE")]
     dictionary: Option<PathBuf>,
 }
@@ -433,10 +439,11 @@ pub struct TextTower {
 impl Flags for TextTower {
     type Options = text::Options;
 
-    fn apply(self, options: &mut Self::Options) {
-        set(&mut options.model, self.model);
+    fn apply(self, options: &mut Self::Options) -> Result<()> {
+        set(&mut options.model, self.model.as_ref().map(ModelName::open).transpose()?);
         set(&mut options.weights, self.weights);
         set(&mut options.dictionary, self.dictionary);
+        Ok(())
     }
 }
 
@@ -458,11 +465,12 @@ pub struct Searching {
 impl Flags for Searching {
     type Options = search::Options;
 
-    fn apply(self, options: &mut Self::Options) {
+    fn apply(self, options: &mut Self::Options) -> Result<()> {
         set(&mut options.top, self.top);
         set(&mut options.per_video, self.per_video);
         set(&mut options.captions, self.captions);
-        self.tower.apply(&mut options.text);
+        self.tower.apply(&mut options.text)?;
+        Ok(())
     }
 }
 
@@ -482,10 +490,11 @@ pub struct Reporting {
 impl Flags for Reporting {
     type Options = report::Options;
 
-    fn apply(self, options: &mut Self::Options) {
+    fn apply(self, options: &mut Self::Options) -> Result<()> {
         set(&mut options.out, self.out);
         set(&mut options.samples, self.samples);
         set(&mut options.captions, self.captions);
+        Ok(())
     }
 }
 
@@ -509,10 +518,11 @@ pub struct Exporting {
 impl Flags for Exporting {
     type Options = export::Options;
 
-    fn apply(self, options: &mut Self::Options) {
+    fn apply(self, options: &mut Self::Options) -> Result<()> {
         set(&mut options.prefix, self.prefix);
         set(&mut options.separator, self.separator);
         set(&mut options.file_size, self.file_size);
+        Ok(())
     }
 }
 
@@ -559,7 +569,7 @@ pub struct Slurm {
 impl Flags for Slurm {
     type Options = slurm::Options;
 
-    fn apply(self, options: &mut Self::Options) {
+    fn apply(self, options: &mut Self::Options) -> Result<()> {
         set(&mut options.tasks, self.tasks);
         set(&mut options.gpus, self.gpus);
         set(&mut options.cpus_per_task, self.cpus_per_task);
@@ -571,5 +581,6 @@ impl Flags for Slurm {
         options.sbatch.extend(self.sbatch);
         options.extract_sbatch.extend(self.extract_sbatch);
         options.pack_sbatch.extend(self.pack_sbatch);
+        Ok(())
     }
 }

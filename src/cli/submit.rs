@@ -16,7 +16,7 @@ use super::{Exit, print};
 pub fn submit(Build { videos, out, flags, .. }: Build, slurm: Slurm, given: &ArgMatches) -> Result<Exit> {
     let options = flags.continuing(&out)?;
     let is_dry_run = slurm.dry_run;
-    let slurm = slurm.options();
+    let slurm = slurm.options()?;
     if options.extract.split.is_some() || options.pack_only {
         return Err(Error::Usage("submit sets --split and --pack-only itself; leave them out".into()));
     }

@@ -20,7 +20,8 @@ const LONG_ROW_SECONDS: f64 = 10.0;
 pub struct Network<'a> {
     pub options: &'a Options,
     pub weights: PathBuf,
-    width: usize,
+    /// Of a row.
+    pub width: usize,
 }
 
 /// A network, with what it makes.
@@ -32,11 +33,16 @@ pub struct Opened<'a> {
 }
 
 impl<'a> Network<'a> {
+    /// `checkpoint` is the one at `weights`.
+    pub fn new(options: &'a Options, weights: PathBuf, checkpoint: &Checkpoint) -> Result<Self> {
+        Ok(Self { options, weights, width: options.width(checkpoint)? })
+    }
+
     /// `needs_worker` starts one meanwhile, since hashing the weights takes about as long as loading them.
     pub fn open(options: &'a Options, features: &Features, needs_worker: bool) -> Result<Opened<'a>> {
         let weights = options.locate_weights(features)?;
         let checkpoint = Checkpoint::open(&weights)?;
-        let network = Self { options, weights, width: options.width(&checkpoint)? };
+        let network = Self::new(options, weights, &checkpoint)?;
         let recipe = options.recipe()?;
         let (settings, supervisor) = thread::scope(|scope| {
             let settings = scope.spawn(|| options.settings(&checkpoint));
@@ -46,9 +52,9 @@ impl<'a> Network<'a> {
         Ok(Opened { network, settings: settings?, supervisor: supervisor.transpose()? })
     }
 
-    pub fn start(&self, recipe: Recipe, precision: Precision) -> Result<Supervisor> {
-        let Options { model, device, backend, batch_size, stall_timeout, .. } = *self.options;
-        let setup = Setup {
+    pub fn setup(&self, recipe: Recipe, precision: Precision) -> Setup {
+        let Options { model, device, backend, batch_size, .. } = *self.options;
+        Setup {
             model,
             weights: self.weights.clone().into(),
             recipe,
@@ -58,9 +64,13 @@ impl<'a> Network<'a> {
             precision,
             threads: self.options.thread_count(),
             batch_size: batch_size.map(usize::from),
-        };
+        }
+    }
+
+    pub fn start(&self, recipe: Recipe, precision: Precision) -> Result<Supervisor> {
         let row_seconds = recipe.window.max(recipe.stride) as f64 / recipe.fps;
-        let patience = Duration::from_secs(stall_timeout.into()).mul_f64((row_seconds / LONG_ROW_SECONDS).max(1.0));
-        Supervisor::start(setup, patience)
+        let patience =
+            Duration::from_secs(self.options.stall_timeout.into()).mul_f64((row_seconds / LONG_ROW_SECONDS).max(1.0));
+        Supervisor::start(self.setup(recipe, precision), patience)
     }
 }

@@ -8,7 +8,7 @@ use reelpack_dataset::id::Naming;
 use reelpack_dataset::store::{Identity, Settings};
 
 use crate::media::{Recipe, Scaler};
-use crate::models::{Checkpoint, Model, RawKind};
+use crate::models::{Checkpoint, Home, Model, RawKind};
 use crate::sources::Part;
 use crate::worker::protocol::{Backend, Device, Precision};
 use crate::{Error, Result};
@@ -143,7 +143,7 @@ impl Options {
         }
         let stride = self.stride.or(self.window).map_or(usual.stride, usize::from);
         let fps = self.fps.unwrap_or(usual.fps);
-        let scaler = self.scaler.unwrap_or_default();
+        let scaler = self.scaler.unwrap_or(usual.scaler);
         Ok(Recipe { fps, window, stride, scaler, hflip: self.hflip, ..usual })
     }
 
@@ -171,9 +171,10 @@ impl Options {
         Ok(self.is_raw() == is_raw_there && self.settings_with(settings.weights.clone(), settings.width)? == *settings)
     }
 
-    fn settings_with(&self, weights: Identity, width: usize) -> Result<Settings> {
+    pub(crate) fn settings_with(&self, weights: Identity, width: usize) -> Result<Settings> {
         Ok(Settings {
             model: self.model.name().to_owned(),
+            family: self.model.recorded_family().map(Into::into),
             weights,
             width,
             recipe: self.recipe()?,
@@ -185,7 +186,9 @@ impl Options {
     /// Those that are given, or else those that last made rows of this model in `features`, or else the model's own.
     pub(crate) fn locate_weights(&self, features: &Features) -> Result<PathBuf> {
         let has_our_model = features.manifest().is_some_and(|manifest| manifest.settings.model == self.model.name());
-        let last = || features.last_weights().filter(|_| has_our_model);
+        // Another folder of the same name may hold other weights.
+        let is_at_hand = matches!(self.model.card().home, Home::Folder(folder) if folder.is_absolute());
+        let last = || features.last_weights().filter(|_| has_our_model && !is_at_hand);
         self.model.locate_weights(self.weights.clone().or_else(last).as_deref())
     }
 
@@ -196,7 +199,7 @@ impl Options {
 
 /// The model that rows of these settings come from.
 pub(crate) fn model_of(settings: &Settings) -> Result<Model> {
-    Model::named(&settings.model).ok_or_else(|| {
+    Model::recorded(&settings.model, settings.family.as_deref(), settings.recipe).ok_or_else(|| {
         Error::Unavailable(format!(
             "the features are of a model {:?} that is not known; upgrade Reelpack",
             settings.model

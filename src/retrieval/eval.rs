@@ -9,10 +9,9 @@ use reelpack_dataset::Features;
 use reelpack_dataset::downstream::{Annotations, Filmed, Set};
 use serde::Serialize;
 
-use crate::extract::Device;
 use crate::models::probe;
 use crate::progress::{Progress, counted};
-use crate::text::{Matcher, Options, mean_row};
+use crate::text::{Matcher, Options, check_width, mean_row};
 use crate::{Error, Result, stop};
 
 /// Texts that are embedded at a time, and those of them that one core ranks at a time.
@@ -61,7 +60,7 @@ pub fn eval(features: &Path, annotations: &Path, set: Option<Set>, options: &Opt
     let files = Annotations::open(annotations)?;
     let set = set.map_or_else(|| usual_test(&files.sets()), Ok)?;
     let filmed = Filmed::new(files.clips(set)?, &Features::find(features)?)?;
-    let matcher = Matcher::open(features, options, Device::Auto)?;
+    let matcher = Matcher::open(features, options)?;
 
     let clips = filmed.clips.par_iter().map(|(_, file, rows)| mean_row(file, rows.clone()));
     let mut clips: Vec<Vec<f32>> = clips.collect::<Result<_>>()?;
@@ -78,7 +77,7 @@ pub fn eval(features: &Path, annotations: &Path, set: Option<Set>, options: &Opt
     for (owners, texts) in owners.chunks(TEXT_BATCH).zip(texts.chunks(TEXT_BATCH)) {
         stop::check()?;
         let embeddings = matcher.tower.embed(texts)?;
-        matcher.check(&filmed.clips[0].1, &embeddings[0])?;
+        check_width(matcher.model, &filmed.clips[0].1, &embeddings[0])?;
         let batches = embeddings.par_chunks(RANK_BATCH).zip(owners.par_chunks(RANK_BATCH));
         ranks.par_extend(batches.flat_map_iter(|(texts, owners)| rank(&texts.concat(), owners, &clips, filmed.width)));
         progress.advance(texts.len() as u64);

@@ -2,21 +2,22 @@
 
 use std::path::Path;
 
-use super::clip;
 use crate::Result;
-use crate::models::{Device, Model, Text, words};
+use crate::models::{Model, Text, native, words};
 
 pub enum TextTower {
     Words(Box<words::Tower>),
-    Clip(Box<clip::Tower>),
+    Transformer(Box<native::TextTower>),
 }
 
 impl TextTower {
-    /// A tower of word vectors is small, and runs here whatever the `device`.
-    pub fn open(model: Model, weights: &Path, vocabulary: &Path, device: Device) -> Result<Self> {
+    pub fn open(model: Model, weights: &Path, vocabulary: &Path) -> Result<Self> {
         Ok(match model.text()? {
             Text::Words { .. } => Self::Words(Box::new(words::Tower::open(weights, vocabulary)?)),
-            Text::Clip => Self::Clip(Box::new(clip::Tower::open(model, weights, vocabulary, device)?)),
+            Text::Transformer => {
+                let family = model.card().family().expect("its text tower is of its own family");
+                Self::Transformer(Box::new(native::TextTower::open(family, weights, vocabulary)?))
+            }
         })
     }
 
@@ -24,15 +25,15 @@ impl TextTower {
     pub fn understands(&self, text: &str) -> bool {
         match self {
             Self::Words(tower) => !tower.ids(text).is_empty(),
-            Self::Clip(_) => !text.trim().is_empty(),
+            Self::Transformer(_) => !text.trim().is_empty(),
         }
     }
 
-    /// An embedding for each text. CLIP's have length 1; S3D's are as the network gives them.
+    /// An embedding for each text. A transformer's have length 1; S3D's are as the network gives them.
     pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
         match self {
             Self::Words(tower) => Ok(tower.embed(texts)),
-            Self::Clip(tower) => tower.embed(texts),
+            Self::Transformer(tower) => tower.embed(texts),
         }
     }
 }

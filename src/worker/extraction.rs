@@ -27,10 +27,7 @@ pub fn serve(load: impl FnOnce(&Setup) -> Result<Loaded> + Send) -> ! {
     let Some(setup) = protocol::receive::<Setup>(&mut inbox) else { leave(1) };
     let jobs = listen(inbox);
 
-    // The pool is for loading alone: afterwards each thread has work of its own.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(setup.threads).build().expect("failed to spawn threads");
-    let loaded = pool.install(|| load(&setup));
-    drop(pool);
+    let loaded = process::on_threads(setup.threads, || load(&setup));
     let Loaded { mut engine, executors, batched } = loaded.unwrap_or_else(|error| give_up(&outbox, error.to_string()));
     engine.lanes = executors.len();
     engine.libraries.insert("ffmpeg".into(), media::ffmpeg_version());

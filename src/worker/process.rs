@@ -62,3 +62,8 @@ fn open_socket() -> io::Result<(BufReader<UnixStream>, Outbox)> {
     }
     Ok((BufReader::new(socket.try_clone()?), Outbox(Mutex::new(socket))))
 }
+
+/// Runs `load` on a pool that is for it alone: afterwards each thread has work of its own.
+pub fn on_threads<T: Send>(threads: usize, load: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("threads start").install(load)
+}

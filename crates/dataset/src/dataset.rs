@@ -182,9 +182,7 @@ impl Dataset {
         let width = |dataset: &Self| dataset.video(0).features.row_type.shape.clone();
         must_agree(datasets, "feature width", |a, b| width(a) == width(b))?;
         must_agree(datasets, "model or its weights", |a, b| match (&a.rows, &b.rows) {
-            (Some(a), Some(b)) => {
-                a.model == b.model && a.weights.is_same(&b.weights) && a.l2_normalize == b.l2_normalize
-            }
+            (Some(a), Some(b)) => a.weights.is_same(&b.weights) && a.l2_normalize == b.l2_normalize,
             (Some(known), None) | (None, Some(known)) => known.model == MMPT_MODEL,
             (None, None) => true,
         })

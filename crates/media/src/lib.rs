@@ -14,12 +14,14 @@ mod description;
 mod extent;
 #[allow(unsafe_code)]
 mod ffi;
+mod frames;
 mod graph;
 mod input;
 mod limits;
 mod machine;
 mod orientation;
 mod picture;
+mod processor;
 mod reader;
 mod shortcut;
 mod size;
@@ -28,6 +30,7 @@ mod tone;
 
 pub use description::{Description, describe, is_hdr};
 pub use ffi::ffmpeg_version;
+pub use frames::FrameReader;
 pub use limits::{MAX_PIXELS, MAX_SECONDS};
 pub use reader::{Clip, ClipReader, Findings};
 pub use reelpack_dataset::store::{Cause, Failure, Recipe, Scaler};

@@ -10,6 +10,7 @@ use reelpack_dataset::store::{Cause, Failure, Recipe};
 use crate::container::Container;
 use crate::graph::Graph;
 use crate::orientation::Orientation;
+use crate::processor::Resampler;
 use crate::shortcut::Shortcut;
 use crate::size::Size;
 use crate::tone::{ColourTags, Hdr, ToneMapper};
@@ -33,14 +34,18 @@ struct Geometry {
 }
 
 impl Geometry {
-    /// The displayed picture's size with its short side at `side`.
-    fn scaled_size(&self, side: usize) -> Result<Size, Failure> {
+    /// The displayed picture's size once the recipe has scaled it.
+    fn scaled_size(&self, recipe: &Recipe) -> Result<Size, Failure> {
+        let side = recipe.processor.map_or(recipe.size, |processor| processor.side);
         let across = self.size.width as u64 * self.pixel_aspect.numerator() as u64;
         let down = self.size.height as u64 * self.pixel_aspect.denominator() as u64;
         let short = across.min(down).max(1);
         if across.max(down) > short * MAX_ASPECT {
             let problem = format!("one side is over {MAX_ASPECT} times as long as the other");
             return Err(Cause::TooLarge.because(problem));
+        }
+        if recipe.processor.is_some_and(|processor| !processor.keeps_aspect) {
+            return Ok(Size::square(side));
         }
         let scale = |length: u64| (length * side as u64 / short) as usize;
         let scaled = Size { width: scale(across), height: scale(down) };
@@ -68,17 +73,27 @@ struct Prepared {
 enum Method {
     Library(Graph),
     Shortcut(Box<Shortcut>),
+    Processor { to_rgb: Graph, resampler: Box<Resampler> },
 }
 
 impl Painter {
     pub fn new(container: &Container, recipe: Recipe) -> Self {
         let stream = container.stream();
-        let orientation = Orientation::of_track(&stream);
+        Self {
+            track_aspect: ffi::pixel_aspect(&stream),
+            orientation: Orientation::of_track(&stream),
+            track_colours: ffi::colour_tags(&stream),
+            ..Self::of_plain_pictures(recipe)
+        }
+    }
+
+    /// For pictures that come from no track.
+    pub fn of_plain_pictures(recipe: Recipe) -> Self {
         Self {
             recipe,
-            track_aspect: ffi::pixel_aspect(&stream),
-            orientation,
-            track_colours: ffi::colour_tags(&stream),
+            track_aspect: SQUARE_PIXELS,
+            orientation: Orientation::default(),
+            track_colours: ColourTags::NONE,
             prepared: None,
             reshaped: false,
             tone_mapped: false,
@@ -95,7 +110,7 @@ impl Painter {
 
     /// The size of the frame that `picture` gives.
     pub fn size(&mut self, picture: &Frame) -> Result<Size, Failure> {
-        let scaled = self.geometry(picture).scaled_size(self.recipe.size)?;
+        let scaled = self.geometry(picture).scaled_size(&self.recipe)?;
         Ok(scaled.crop(&self.recipe).size)
     }
 
@@ -109,6 +124,9 @@ impl Painter {
         match method {
             Method::Library(graph) => cut_out(&graph.run(picture).map_err(unscalable)?, &self.recipe, frame),
             Method::Shortcut(shortcut) => shortcut.paint(picture, frame),
+            Method::Processor { to_rgb, resampler } => {
+                resampler.paint(&to_rgb.run(picture).map_err(unscalable)?, frame)
+            }
         }
         Ok(())
     }
@@ -122,7 +140,7 @@ impl Painter {
         let resized = previous.is_some_and(|previous| previous.size != geometry.size);
         self.reshaped |= resized || geometry.pixel_aspect != SQUARE_PIXELS || geometry.orientation.transposed;
         self.tone_mapped |= geometry.hdr.is_some();
-        let job = Job { geometry, scaled: geometry.scaled_size(self.recipe.size)?, recipe: self.recipe };
+        let job = Job { geometry, scaled: geometry.scaled_size(&self.recipe)?, recipe: self.recipe };
         self.prepared = Some(job.prepare(picture).map_err(unscalable)?);
         Ok(())
     }
@@ -184,6 +202,10 @@ impl Job {
     }
 
     fn choose_method(&self, picture: &Frame) -> Result<Method, Error> {
+        if self.recipe.processor.is_some() {
+            let resampler = Box::new(Resampler::new(self.scaled, self.recipe));
+            return Ok(Method::Processor { to_rgb: self.graph_with("")?, resampler });
+        }
         let is_upright = self.geometry.orientation == Orientation::default() && !self.recipe.hflip;
         if is_upright
             && let Some(mut shortcut) = Shortcut::new(picture, self.scaled, &self.recipe)
@@ -212,11 +234,16 @@ impl Job {
     /// FFmpeg's own `scale` filter picks the colour matrix, range and chroma position as the ffmpeg
     /// program of the same version does.
     fn build_graph(&self) -> Result<Graph, Error> {
-        let Self { geometry, scaled, recipe } = self;
+        let Size { width, height } = self.scaled;
+        self.graph_with(&format!("scale={width}:{height}:flags={},", self.recipe.scaler.name()))
+    }
+
+    /// Turns the picture upright and into RGB, with the filter `scale` in between.
+    fn graph_with(&self, scale: &str) -> Result<Graph, Error> {
+        let Self { geometry, recipe, .. } = self;
         let turn = geometry.orientation.filters();
-        let scale = format!("scale={}:{}:flags={}", scaled.width, scaled.height, recipe.scaler.name());
         let flip = if recipe.hflip { ",hflip" } else { "" };
-        Graph::new(geometry.size, geometry.format, &format!("{turn}{scale},format=rgb24{flip}"))
+        Graph::new(geometry.size, geometry.format, &format!("{turn}{scale}format=rgb24{flip}"))
     }
 }
 

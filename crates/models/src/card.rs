@@ -1,9 +1,10 @@
 //! What there is to know of a model without loading it.
 
 use reelpack_dataset::npy::Dtype;
-use reelpack_dataset::store::Recipe;
+use reelpack_dataset::store::{PixelScale, Recipe};
 
 use crate::home::Home;
+use crate::transformer::{Family, Kind};
 
 /// One entry of the table of models.
 pub struct Card {
@@ -40,17 +41,7 @@ pub enum Architecture {
     R2Plus1d(PixelScale),
     /// The encoder of DALL-E's discrete VAE.
     Vae(PixelScale),
-    Clip(PixelScale),
-    Xclip(PixelScale),
-}
-
-/// A network takes `(pixel - mean) / deviation`, on a scale on which white is `white`.
-#[derive(Clone, Copy)]
-pub struct PixelScale {
-    pub white: f32,
-    /// Of red, green and blue.
-    pub mean: [f32; 3],
-    pub deviation: [f32; 3],
+    Transformer(&'static Family),
 }
 
 /// Which numbers of frames a clip may have.
@@ -85,8 +76,8 @@ pub struct Row {
 #[derive(Clone, Copy)]
 pub enum Width {
     Fixed(usize),
-    /// As many as this tensor of the weights has outputs.
-    OutputsOf(&'static str),
+    /// As many as the weights of this transformer give.
+    Of(&'static Family),
     /// One number for weights that have this tensor, and another for those that do not.
     ByPresence {
         tensor: &'static str,
@@ -130,18 +121,41 @@ pub struct BatchSizes {
 pub enum Text {
     /// S3D's word vectors, which come with a dictionary.
     Words { dictionary: Home },
-    /// CLIP's transformer, which comes with a tokenizer.
-    Clip,
+    /// A transformer of the vision tower's family, which comes with a tokenizer.
+    Transformer,
 }
 
 impl Text {
     /// Whether the tower's authors score a clip against a text by their cosine. MIL-NCE's take the plain product.
     pub fn scores_by_cosine(self) -> bool {
-        matches!(self, Self::Clip)
+        matches!(self, Self::Transformer)
     }
 }
 
 impl Card {
+    pub(crate) const fn of_encoder(name: &'static str, family: &'static Family, home: Home, recipe: Recipe) -> Self {
+        let takes_clips = matches!(family.kind, Kind::Xclip);
+        Self {
+            name,
+            title: family.title,
+            recipe,
+            window_rule: if takes_clips { WindowRule::Any } else { WindowRule::SingleFrame },
+            home,
+            advice: None,
+            architecture: Architecture::Transformer(family),
+            row: Row { label: "512", width: Width::Of(family), values: Values::Embedding },
+            raw: None,
+            subfolders: 0,
+            runs_natively: true,
+            batch_sizes: if takes_clips { BatchSizes { cpu: 1, gpu: 32 } } else { BatchSizes { cpu: 8, gpu: 256 } },
+            text: family.text,
+        }
+    }
+
+    pub fn family(&self) -> Option<&'static Family> {
+        if let Architecture::Transformer(family) = self.architecture { Some(family) } else { None }
+    }
+
     /// The type of the stored values, which are the [`Raw`] ones if `raw` is set.
     pub fn dtype(&self, raw: bool, half_precision: bool) -> Dtype {
         let stores_ids = self.row.values == Values::Ids && !raw;

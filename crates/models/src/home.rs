@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use reelpack_dataset::cache::{self, HubModel};
 use reelpack_dataset::digest;
-use reelpack_runtime::Result;
 use reelpack_runtime::download::{self, Check};
 use reelpack_runtime::progress::note;
+use reelpack_runtime::{Error, Result};
 use sha1::Sha1;
 
 use crate::hub;
@@ -31,12 +31,17 @@ pub enum Home {
     },
     /// A name on the Hugging Face Hub.
     Hub(&'static str),
+    /// One that the user has named. Of a dataset's model, only its last part is known.
+    Folder(&'static Path),
 }
 
 impl Home {
     /// What a copy is called: a file, or for the Hub a folder.
     pub fn name(self) -> &'static str {
-        let (Self::Web { file: path, .. } | Self::Fading { file: path, .. } | Self::Hub(path)) = self;
+        let path = match self {
+            Self::Web { file: path, .. } | Self::Fading { file: path, .. } | Self::Hub(path) => path,
+            Self::Folder(folder) => folder.to_str().unwrap_or_default(),
+        };
         path.rsplit('/').next().unwrap_or(path)
     }
 
@@ -46,6 +51,7 @@ impl Home {
         let copy = folders.iter().find_map(|folder| hub::checkpoint_at(&folder.join(self.name())));
         match self {
             Self::Web { .. } | Self::Fading { .. } => copy,
+            Self::Folder(folder) => hub::checkpoint_at(folder).or(copy),
             Self::Hub(name) => copy.or_else(|| hub::cached(hub_model(name))),
         }
     }
@@ -80,6 +86,7 @@ impl Home {
     fn download(self, check: Check) -> Result<PathBuf> {
         match self {
             Self::Hub(name) => hub::locate(hub_model(name)),
+            Self::Folder(folder) => Err(Error::Unavailable(format!("there is no checkpoint in {}", folder.display()))),
             Self::Web { folder_url, file } | Self::Fading { folder_url, file, .. } => {
                 let folder_url = env::var("REELPACK_WEIGHTS_URL").unwrap_or_else(|_| folder_url.into());
                 let url = format!("{}/{file}", folder_url.trim_end_matches('/'));

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use reelpack_dataset::cache::HubModel;
-use reelpack_dataset::json;
+use reelpack_dataset::read_text;
 use reelpack_runtime::progress::note;
-use reelpack_runtime::{Result, download};
+use reelpack_runtime::{Error, Result, download};
 
 use crate::checkpoint::{Checkpoint, index};
 
@@ -45,8 +45,12 @@ pub fn locate(model: HubModel) -> Result<PathBuf> {
             download::hub_file(model, &[&shard], &check_checkpoint)?;
         }
     }
-    download::hub_file(model, &[CONFIG_FILE], &|path| Ok(json::read::<serde_json::Value>(path).map(drop)?))?;
+    download::hub_file(model, &[CONFIG_FILE], &|path| read_json(path).map(drop))?;
     Ok(checkpoint)
+}
+
+pub fn read_json(path: &Path) -> Result<serde_json::Value> {
+    serde_json::from_str(&read_text(path)?).map_err(|error| Error::invalid(path, format!("{error}; download it again")))
 }
 
 pub fn check_checkpoint(path: &Path) -> Result<()> {

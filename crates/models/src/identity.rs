@@ -8,7 +8,7 @@ use reelpack_dataset::{digest, sha256};
 use reelpack_runtime::Result;
 use sha2::Sha256;
 
-use crate::card::{Architecture, Text};
+use crate::card::Text;
 use crate::checkpoint::{Checkpoint, index};
 use crate::hub::CONFIG_FILE;
 use crate::model::Model;
@@ -47,7 +47,7 @@ impl Model {
     }
 
     fn config_sha256(self, weights: &Path) -> Result<Option<String>> {
-        if !matches!(self.card().architecture, Architecture::Clip(_) | Architecture::Xclip(_)) {
+        if self.card().family().is_none() {
             return Ok(None);
         }
         match sha256(&weights.with_file_name(CONFIG_FILE)) {

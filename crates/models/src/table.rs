@@ -1,10 +1,11 @@
-//! Every model. No other file knows one from another.
+//! The models that have a short name. No other file knows one from another.
 
-use reelpack_dataset::store::Recipe;
+use reelpack_dataset::store::{PixelScale, Recipe};
 
-use crate::card::{Architecture, BatchSizes, Card, PixelScale, Raw, RawKind, Row, Text, Values, Width, WindowRule};
+use crate::card::{Architecture, BatchSizes, Card, Raw, RawKind, Row, Text, Values, Width, WindowRule};
 use crate::home::Home;
 use crate::s3d;
+use crate::transformer::Family;
 
 /// Where the authors of HowTo100M publish their files.
 const HOWTO100M: &str = "https://www.rocq.inria.fr/cluster-willow/amiech/howto100m";
@@ -14,8 +15,6 @@ const fn s3d_file(file: &'static str, sha1: &'static str) -> Home {
     let copies_url = "https://github.com/antoine77340/S3D_HowTo100M/issues/14";
     Home::Fading { folder_url: HOWTO100M, file, sha1, copies_url }
 }
-
-const IMAGENET: PixelScale = PixelScale { white: 1.0, mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
 
 /// The first is the default.
 pub static TABLE: &[Card] = &[
@@ -41,7 +40,7 @@ pub static TABLE: &[Card] = &[
         window_rule: WindowRule::SingleFrame,
         home: Home::Web { folder_url: "https://download.pytorch.org/models", file: "resnet152-394f9c45.pth" },
         advice: None,
-        architecture: Architecture::Resnet(IMAGENET),
+        architecture: Architecture::Resnet(PixelScale::IMAGENET),
         row: Row {
             label: "2048",
             // ResNet-18 and 34 have blocks of two convolutions, which do not widen.
@@ -113,37 +112,11 @@ pub static TABLE: &[Card] = &[
         text: None,
     },
     Card {
-        name: "clip",
         title: "CLIP ViT-B/32",
-        recipe: Recipe::new(1.0, 224, 1),
-        window_rule: WindowRule::SingleFrame,
-        home: Home::Hub("openai/clip-vit-base-patch32"),
-        advice: None,
-        architecture: Architecture::Clip(PixelScale {
-            white: 1.0,
-            mean: [0.481_454_66, 0.457_827_5, 0.408_210_73],
-            deviation: [0.268_629_54, 0.261_302_6, 0.275_777_1],
-        }),
-        row: Row { label: "512", width: Width::OutputsOf("visual_projection.weight"), values: Values::Embedding },
-        raw: None,
-        subfolders: 0,
-        runs_natively: false,
-        batch_sizes: BatchSizes { cpu: 8, gpu: 256 },
-        text: Some(Text::Clip),
+        ..Card::of_encoder("clip", &Family::CLIP, Home::Hub("openai/clip-vit-base-patch32"), Recipe::new(1.0, 224, 1))
     },
     Card {
-        name: "xclip",
         title: "X-CLIP B/32",
-        recipe: Recipe::new(8.0, 224, 8),
-        window_rule: WindowRule::Any,
-        home: Home::Hub("microsoft/xclip-base-patch32"),
-        advice: None,
-        architecture: Architecture::Xclip(IMAGENET),
-        row: Row { label: "512", width: Width::OutputsOf("visual_projection.weight"), values: Values::Embedding },
-        raw: None,
-        subfolders: 0,
-        runs_natively: false,
-        batch_sizes: BatchSizes { cpu: 1, gpu: 32 },
-        text: Some(Text::Clip),
+        ..Card::of_encoder("xclip", &Family::XCLIP, Home::Hub("microsoft/xclip-base-patch32"), Recipe::new(8.0, 224, 8))
     },
 ];

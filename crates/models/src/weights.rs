@@ -46,7 +46,7 @@ impl Model {
         }
         match text {
             Text::Words { dictionary } => locate_dictionary(weights, dictionary),
-            Text::Clip => locate_tokenizer(weights, self.card().home),
+            Text::Transformer => locate_tokenizer(weights, self.card().home),
         }
     }
 }
@@ -70,7 +70,7 @@ fn locate_dictionary(weights: &Path, dictionary: Home) -> Result<PathBuf> {
     dictionary.locate("dictionary", &|path| Ok(read_strings(path).map(drop)?))
 }
 
-/// All of CLIP's weights have the same tokenizer, so that of the model's `home` does for any.
+/// Weights that lie elsewhere than the model's `home` can do with its tokenizer.
 fn locate_tokenizer(weights: &Path, home: Home) -> Result<PathBuf> {
     let beside = weights.with_file_name(tokenizer::FILE_NAME);
     match home {

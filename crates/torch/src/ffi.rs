@@ -83,10 +83,10 @@ pub fn convolve(conv: &Conv, input: &Tensor, scratch: &mut Scratch) -> Tensor {
     output
 }
 
-/// Weights that all lanes read.
+/// A tensor that any thread may read, such as weights that all lanes share.
 pub struct Constant(pub Tensor);
 
-// SAFETY: libtorch lets any number of threads read a tensor, and no layer writes to its weights.
+// SAFETY: libtorch lets any number of threads read a tensor, and no layer writes to one that it shares.
 unsafe impl Sync for Constant {}
 
 impl Deref for Constant {

@@ -18,10 +18,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use reelpack_kernels::Isa;
-use reelpack_models::{Backend, Checkpoint, ClipView, Device, EmbedError, Engine, Executor, Loaded, Precision, Setup};
+use reelpack_models::{Backend, Checkpoint, ClipView, Engine, Executor, Loaded, Precision, Setup};
 use reelpack_models::{LIBTORCH_VERSION, native, probe};
 use reelpack_runtime::Result;
-use reelpack_runtime::progress::note;
 
 use crate::fallback::Fallback;
 use crate::lane::{Lane, Shared, guarded};
@@ -130,23 +129,4 @@ fn fast_arithmetics(setup: &Setup, device: tch::Device) -> Result<Vec<Arithmetic
 
 fn upload(setup: &Setup, checkpoint: &Checkpoint, target: Target) -> Result<Arc<dyn Network>> {
     guarded(|| networks::load(setup, checkpoint, target))?
-}
-
-/// The text tower of CLIP and X-CLIP, in `f32` on one device.
-pub struct TextTower(networks::TextTower);
-
-impl TextTower {
-    pub fn load(weights: &Path, device: Device) -> Result<Self> {
-        let cards = devices::cards(device)?;
-        cards.notes.iter().for_each(|text| note(format_args!("note: {text}")));
-        let device = cards.usable.first().copied().unwrap_or(tch::Device::Cpu);
-        let checkpoint = Checkpoint::open(weights)?;
-        let target = Target { device, arithmetic: Arithmetic::F32 };
-        guarded(|| networks::TextTower::new(&checkpoint, target))?.map(Self)
-    }
-
-    /// An embedding for each text, which is given as the ids of its tokens.
-    pub fn embed(&self, texts: &[Vec<u32>]) -> Result<Vec<Vec<f32>>, EmbedError> {
-        guarded(|| self.0.embed(texts))
-    }
 }

@@ -1,6 +1,7 @@
-//! Finds the rows that score best against a text.
+//! Finds the rows that score best against a text, or against another video.
 
 mod best;
+mod likeness;
 mod scan;
 
 use std::collections::{HashMap, HashSet};
@@ -15,14 +16,15 @@ use reelpack_dataset::{Catalogue, Cue, Cursor, IoContext, Key, layout};
 use serde::Serialize;
 
 use best::Hit;
+use likeness::Likeness;
+pub use likeness::Wanted;
 use scan::{Haystack, Query, Scanned};
 
+use crate::Result;
 use crate::captions::{Source, Track, Tracks};
-use crate::extract::Device;
 use crate::models::native;
 use crate::progress::{MAX_NAMED, note};
-use crate::text::{self, Matcher};
-use crate::{Error, Result};
+use crate::text;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -79,16 +81,16 @@ pub struct Found {
 }
 
 /// `folder` is the `--out` of a build, a folder of features, or one of shards.
-pub fn search(folder: &Path, text: &str, options: &Options) -> Result<Found> {
+pub fn search(folder: &Path, wanted: &Wanted, options: &Options) -> Result<Found> {
     folder.metadata().or_cannot("open", folder)?;
     Generation::open(folder, |generation| {
         let manifest = Manifest::read(&generation.path(layout::MANIFEST))?;
-        let (haystack, matcher) = rayon::join(
+        let (haystack, likeness) = rayon::join(
             || Haystack::open(folder, generation, manifest.is_some()),
-            || Matcher::open(folder, &options.text, Device::Cpu),
+            || wanted.embed(folder, &options.text),
         );
         let haystack = haystack?;
-        let mut found = find(&haystack, &matcher?, text, options)?;
+        let mut found = find(&haystack, likeness?, options)?;
         let cues = match &options.captions {
             Some(path) => cues_in_file(&found.moments, path)?,
             None => published_cues(&found.moments, &Catalogue::open(generation, manifest.as_ref(), None)?)?,
@@ -101,11 +103,8 @@ pub fn search(folder: &Path, text: &str, options: &Options) -> Result<Found> {
     })
 }
 
-fn find(haystack: &Haystack, matcher: &Matcher, text: &str, options: &Options) -> Result<Found> {
-    if !matcher.tower.understands(text) {
-        return Err(Error::invalid(&matcher.vocabulary, format!("has none of the words of {text:?}; try others")));
-    }
-    let query = Query { embedding: matcher.tower.embed(&[text])?.concat(), isa: native::isa()?, matcher, options };
+fn find(haystack: &Haystack, Likeness { embedding, model }: Likeness, options: &Options) -> Result<Found> {
+    let query = Query { embedding, isa: native::isa()?, model, options };
     let Scanned { hits, mut errors } = haystack.scan(&query)?;
     if hits.is_empty() && !errors.is_empty() {
         return Err(errors.swap_remove(0));

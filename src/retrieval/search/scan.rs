@@ -18,8 +18,9 @@ use reelpack_kernels::{Isa, Values, dot_rows};
 use super::Options;
 use super::best::{Best, Hit};
 use crate::extract::Removed;
+use crate::models::Model;
 use crate::progress::Progress;
-use crate::text::Matcher;
+use crate::text::check_width;
 use crate::{Error, Result, stop};
 
 /// Small enough to be in the cache still when it is scored.
@@ -46,7 +47,8 @@ enum Place {
 pub struct Query<'a> {
     pub embedding: Vec<f32>,
     pub isa: Isa,
-    pub matcher: &'a Matcher,
+    /// The one that made it.
+    pub model: Model,
     pub options: &'a Options,
 }
 
@@ -151,7 +153,7 @@ impl Query<'_> {
         buffer: &mut Vec<u32>,
         best: &mut Best<'a>,
     ) -> Result<()> {
-        self.matcher.check(file, &self.embedding)?;
+        check_width(self.model, file, &self.embedding)?;
         let handle = File::open(&file.path).or_cannot("open", &file.path)?;
         let row_bytes = file.row_type.bytes() as usize;
         buffer.resize(buffer.len().max(row_bytes), 0);

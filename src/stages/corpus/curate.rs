@@ -13,7 +13,6 @@ use crate::account::Account;
 use crate::captions::curate::{self, Curator, Decision, Facts, Outcome, PictureJudge, Videos};
 use crate::captions::record;
 use crate::corpus::{Corpus, Spool};
-use crate::extract::Device;
 use crate::ledger::Ledger;
 use crate::{Error, Result, text};
 
@@ -32,7 +31,6 @@ pub struct CurateStage {
 pub struct PictureOptions {
     pub features: PathBuf,
     pub tower: text::Options,
-    pub device: Device,
 }
 
 impl CurateStage {
@@ -100,7 +98,7 @@ impl CorpusStage for CurateStage {
         corpus.videos_mut().iter_mut().for_each(|video| video.curation = None);
         let Some(options) = &self.options else { return Ok(Account::default()) };
         let curator = Curator::new(options)?;
-        let open = |given: &PictureOptions| Pictures::open(&given.features, &given.tower, given.device);
+        let open = |given: &PictureOptions| Pictures::open(&given.features, &given.tower);
         let pictures = self.pictures.as_ref().map(open).transpose()?;
         let pictures = pictures.as_ref().map(|pictures| pictures as &dyn PictureJudge);
         let passed_licence = options.licence.first().filter(|_| has_been_applied(options, corpus));

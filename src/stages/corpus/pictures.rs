@@ -7,9 +7,8 @@ use reelpack_dataset::{Features, rows_between};
 use crate::Result;
 use crate::captions::Track;
 use crate::captions::curate::{Likeness, PictureJudge};
-use crate::extract::Device;
 use crate::models::probe;
-use crate::text::{self, Matcher, mean_row};
+use crate::text::{self, Matcher, check_width, mean_row};
 
 pub struct Pictures {
     features: Features,
@@ -17,8 +16,8 @@ pub struct Pictures {
 }
 
 impl Pictures {
-    pub fn open(features: &Path, options: &text::Options, device: Device) -> Result<Self> {
-        Ok(Self { features: Features::find(features)?, matcher: Matcher::open(features, options, device)? })
+    pub fn open(features: &Path, options: &text::Options) -> Result<Self> {
+        Ok(Self { features: Features::find(features)?, matcher: Matcher::open(features, options)? })
     }
 }
 
@@ -39,7 +38,7 @@ impl PictureJudge for Pictures {
         let embeddings = self.matcher.tower.embed(&texts)?;
         for ((place, rows), text) in judged.into_iter().zip(embeddings) {
             let picture = mean_row(&file, rows)?;
-            self.matcher.check(&file, &text)?;
+            check_width(self.matcher.model, &file, &text)?;
             likenesses[place] = Likeness::Cosine(cosine(text, picture));
         }
         Ok(likenesses)

@@ -29,7 +29,7 @@ pub use features::{Features, FeaturesManifest};
 pub use journal::{Journal, now};
 pub use manifest::{Manifest, Origins, Sources};
 pub use plan::SavedPlan;
-pub use recipe::{Recipe, Scaler};
+pub use recipe::{PixelScale, Processor, Recipe, Scaler};
 pub use records::{History, Record, Records};
 pub use settings::{BuildSettings, Identity, Settings, TokenSettings};
 pub use state::{Removed, State};

@@ -36,12 +36,47 @@ pub struct Recipe {
     pub stride: usize,
     pub scaler: Scaler,
     pub hflip: bool,
+    /// If there is one, it scales the picture, and `size` is that of the square that is kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub processor: Option<Processor>,
+}
+
+/// What a model's own image processor does. It resizes the whole picture in RGB, with Pillow's filters.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Processor {
+    /// The short side after resizing, in pixels.
+    pub side: usize,
+    /// If not, the long side gets that length too.
+    pub keeps_aspect: bool,
+    pub pixels: PixelScale,
+}
+
+/// A network takes `(pixel - mean) / deviation`, on a scale on which white is `white`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PixelScale {
+    pub white: f32,
+    /// Of red, green and blue.
+    pub mean: [f32; 3],
+    pub deviation: [f32; 3],
+}
+
+impl PixelScale {
+    pub const IMAGENET: Self = Self { white: 1.0, mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
+
+    /// A byte of each colour becomes `byte * factor + offset`.
+    pub fn factors(self) -> [f32; 3] {
+        self.deviation.map(|deviation| self.white / 255.0 / deviation)
+    }
+
+    pub fn offsets(self) -> [f32; 3] {
+        [0, 1, 2].map(|colour| -self.mean[colour] / self.deviation[colour])
+    }
 }
 
 impl Recipe {
     /// Clips of the central square that follow each other without a gap.
     pub const fn new(fps: f64, size: usize, window: usize) -> Self {
-        Self { fps, size, crop: true, window, stride: window, scaler: Scaler::Bicubic, hflip: false }
+        Self { fps, size, crop: true, window, stride: window, scaler: Scaler::Bicubic, hflip: false, processor: None }
     }
 
     pub fn rows_per_second(&self) -> f64 {

@@ -13,7 +13,7 @@ use crate::shards::Shards;
 use crate::{Checksum, Error, Result, layout};
 
 /// Which weights made a set of features.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
     /// Of the checkpoint, or of its shards one after the other.
     pub sha256: String,
@@ -54,6 +54,9 @@ impl Identity {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub model: String,
+    /// Of a model that was given by its name on the Hub or by its folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub family: Option<String>,
     pub weights: Identity,
     #[serde(flatten)]
     pub recipe: Recipe,
@@ -87,8 +90,10 @@ impl Settings {
         let weights = if self.weights.is_same(&theirs.weights) { &theirs.weights } else { &self.weights };
         let ours = Self { weights: weights.clone(), ..self.clone() };
         let Value::Object(ours) = json!(ours) else { unreachable!("a struct is an object") };
+        // The same weights may be named by a folder one day, and on the Hub the next.
+        let counts = |name: &str| name != "model" || self.family.is_none() || self.family != theirs.family;
         let theirs = json!(theirs);
-        let differing = ours.iter().filter(|(name, value)| theirs[name] != **value);
+        let differing = ours.iter().filter(|(name, value)| counts(name) && theirs[name] != **value);
         let differences: String = differing
             .map(|(name, value)| format!("\n  {name} is {} there, and {value} in this run", theirs[name]))
             .collect();

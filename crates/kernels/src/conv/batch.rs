@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use super::input::{Evaluate, Staged};
 use super::multiply::{Multiply, TILE_GROUP};
-use crate::tile::TURN_WORDS;
 use super::operands::{Fill, Operands, ROW_SET};
 use super::output::Interpolate;
 use super::prefetch::Upcoming;
@@ -13,6 +12,7 @@ use super::tiling::Tile;
 use super::winograd::Transform;
 use super::{Arithmetic, Conv};
 use crate::memory::Memory;
+use crate::tile::TURN_WORDS;
 use crate::volume::{BLOCK, View};
 
 /// A batch's operands and products; they should stay in the second-level cache.

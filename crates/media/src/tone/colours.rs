@@ -41,6 +41,8 @@ pub struct ColourTags {
 }
 
 impl ColourTags {
+    pub const NONE: Self = Self { transfer: TransferCharacteristic::Unspecified, primaries: Primaries::Unspecified };
+
     pub fn hdr(self) -> Option<Hdr> {
         let transfer = match self.transfer {
             TransferCharacteristic::SMPTE2084 => Transfer::Pq,

@@ -27,7 +27,31 @@ pub struct StoredTensor {
     pub shape: Vec<usize>,
     /// `None` if it holds something else.
     pub float: Option<Float>,
-    pub read: Box<dyn Fn() -> io::Result<Vec<u8>> + Send + Sync>,
+    pub values: Values,
+}
+
+pub enum Values {
+    /// They lie in the file as they are, one after another.
+    At(Place),
+    Decoded(Box<dyn Fn() -> io::Result<Vec<u8>> + Send + Sync>),
+}
+
+#[derive(Clone)]
+pub struct Place {
+    file: Arc<File>,
+    offset: u64,
+}
+
+impl Place {
+    pub fn floats(&self, float: Float, first: usize, count: usize) -> io::Result<Vec<f32>> {
+        let offset = self.offset + (first * float.bytes()) as u64;
+        if matches!(float, Float::F32) && cfg!(target_endian = "little") {
+            let mut values = vec![0.0; count];
+            return self.file.read_exact_at(bytemuck::cast_slice_mut(&mut values), offset).map(|()| values);
+        }
+        let mut bytes = vec![0; count * float.bytes()];
+        self.file.read_exact_at(&mut bytes, offset).map(|()| float.decode(&bytes))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -39,6 +63,14 @@ pub enum Float {
 }
 
 impl Float {
+    fn bytes(self) -> usize {
+        match self {
+            Self::F64 => 8,
+            Self::F32 => 4,
+            Self::F16 | Self::Bf16 => 2,
+        }
+    }
+
     pub fn decode(self, bytes: &[u8]) -> Vec<f32> {
         fn each<const N: usize>(bytes: &[u8], to_float: impl Fn([u8; N]) -> f32) -> Vec<f32> {
             let (values, _) = bytes.as_chunks();
@@ -79,7 +111,7 @@ fn of_pytorch(path: &Path) -> Contents {
             _ => None,
         };
         let shape = tensor.shape().to_vec();
-        tensors.push(StoredTensor { name, shape, float, read: Box::new(move || tensor.read()) });
+        tensors.push(StoredTensor { name, shape, float, values: Values::Decoded(Box::new(move || tensor.read())) });
     }
     Ok(tensors)
 }
@@ -105,14 +137,9 @@ fn of_safetensors(file: File) -> Contents {
             Dtype::BF16 => Some(Float::Bf16),
             _ => None,
         };
-        let file = file.clone();
-        let (start, end) = info.data_offsets;
-        let read = move || {
-            let mut bytes = vec![0; end - start];
-            file.read_exact_at(&mut bytes, (data_start + start) as u64)?;
-            Ok(bytes)
-        };
-        tensors.push(StoredTensor { name, shape: info.shape.clone(), float, read: Box::new(read) });
+        // The library has checked that the offsets fit the shape.
+        let place = Place { file: file.clone(), offset: (data_start + info.data_offsets.0) as u64 };
+        tensors.push(StoredTensor { name, shape: info.shape.clone(), float, values: Values::At(place) });
     }
     Ok(tensors)
 }

@@ -3,6 +3,7 @@
 mod formats;
 pub(crate) mod index;
 mod opcodes;
+mod table;
 mod whole_module;
 
 use std::collections::HashMap;
@@ -14,7 +15,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use reelpack_runtime::{Error, IoContext, Result};
 
-use formats::{Head, StoredTensor};
+use formats::{Head, StoredTensor, Values};
+pub use table::Table;
 
 pub const STAND_IN_WARNING: &str = "These are STAND-IN weights, not trained ones: the features mean nothing.";
 /// `scripts/demo` adds this tensor to the weights that it invents.
@@ -95,19 +97,42 @@ impl Checkpoint {
         }
     }
 
+    pub fn must_have_shape(&self, name: &str, shape: &[usize]) -> Result<()> {
+        let found = &self.entry(name)?.stored.shape;
+        if found == shape {
+            Ok(())
+        } else {
+            Err(self.wrong(name, format_args!("has the shape {found:?}, not {shape:?}")))
+        }
+    }
+
+    /// A linear layer, with as many outputs as it has.
+    pub fn linear(&self, name: &str, inputs: usize) -> Result<Parameters> {
+        let weights = format!("{name}.weight");
+        let outputs = self.len_of(&weights, 0)?;
+        Ok(Parameters { weights: self.floats(&weights, &[outputs, inputs])?, bias: self.bias(name, outputs)? })
+    }
+
+    /// Zeros for a layer that has none.
+    pub fn bias(&self, layer: &str, outputs: usize) -> Result<Vec<f32>> {
+        let name = format!("{layer}.bias");
+        if self.has(&name) { self.floats(&name, &[outputs]) } else { Ok(vec![0.0; outputs]) }
+    }
+
     /// The tensor's values, which must be finite and of this shape.
     pub fn floats(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
+        self.must_have_shape(name, shape)?;
         let Entry { stored, was_read } = self.entry(name)?;
-        if stored.shape != shape {
-            return Err(self.wrong(name, format_args!("has the shape {:?}, not {shape:?}", stored.shape)));
-        }
         was_read.store(true, Ordering::Relaxed);
-        let bytes = (stored.read)().map_err(|error| {
+        let float = stored.float.ok_or_else(|| self.wrong(name, "does not hold floats"))?;
+        let expected = shape.iter().try_fold(1_usize, |len, &axis| len.checked_mul(axis));
+        let values = match &stored.values {
+            Values::At(place) => place.floats(float, 0, expected.unwrap_or(0)),
+            Values::Decoded(read) => read().map(|bytes| float.decode(&bytes)),
+        };
+        let values = values.map_err(|error| {
             Error::invalid(&self.path, format!("the tensor {name} cannot be read ({error}); download the file again"))
         })?;
-        let float = stored.float.ok_or_else(|| self.wrong(name, "does not hold floats"))?;
-        let values = float.decode(&bytes);
-        let expected = shape.iter().try_fold(1_usize, |len, &axis| len.checked_mul(axis));
         if Some(values.len()) != expected {
             return Err(self.wrong(name, "has not as many values as its shape"));
         }

@@ -1,7 +1,10 @@
 //! The executor on our own kernels. It runs one clip on each core, in the fastest arithmetic that the weights allow.
 
+mod ops;
 mod run;
 mod steps;
+mod text;
+mod vision;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -14,9 +17,11 @@ use crate::card::Architecture;
 use crate::checkpoint::Checkpoint;
 use crate::executor::{ClipView, EmbedError, Engine, Executor, Loaded};
 use crate::network::Network;
+use crate::probe::Choice;
 use crate::setup::{Precision, Setup};
 use crate::{probe, s3d};
 use run::{Compiled, Workspace};
+pub use text::TextTower;
 
 /// Frames of the probe clip. Fewer frames average less error away, so a short clip is no easier.
 const PROBE_FRAMES: usize = 8;
@@ -33,38 +38,55 @@ pub fn isa() -> Result<Isa> {
 
 pub fn load(setup: &Setup) -> Result<Loaded> {
     let isa = isa()?;
-    let network = read_network(setup)?;
+    let checkpoint = Checkpoint::open(Path::new(&setup.weights))?;
     let fast: &[Arithmetic] = match setup.precision {
         Precision::Auto => &[Arithmetic::I16],
         Precision::Exact => &[],
     };
-    let short = Recipe { window: setup.recipe.window.min(PROBE_FRAMES), ..setup.recipe };
-    let choice = probe::choose(
-        fast,
-        Arithmetic::F32,
-        |arithmetic| Ok(Compiled::new(&network, &setup.recipe, isa, arithmetic)),
-        |compiled| Ok(compiled.embed(&probe::pixels(&short), &mut Workspace::new(&short))),
-    )?;
+    match setup.model.card().architecture {
+        Architecture::S3d => {
+            let choice = choose_s3d(&s3d::video_tower(&checkpoint, setup.is_raw())?, &setup.recipe, isa, fast)?;
+            Ok(loaded(choice, isa, setup, |compiled| {
+                Box::new(Native { compiled: compiled.clone(), workspace: Workspace::new(&setup.recipe) })
+            }))
+        }
+        Architecture::Transformer(family) => {
+            let choice = vision::choose(&checkpoint, family, &setup.recipe, isa, fast)?;
+            Ok(loaded(choice, isa, setup, |vision| Box::new(vision.clone())))
+        }
+        _ => Err(Error::Usage(format!("our own kernels cannot run the model {}; use libtorch", setup.model))),
+    }
+}
 
+/// With an executor for each thread.
+fn loaded<N>(
+    choice: Choice<Arithmetic, N>,
+    isa: Isa,
+    setup: &Setup,
+    executor: impl Fn(&N) -> Box<dyn Executor>,
+) -> Loaded {
     let engine = Engine {
         description: format!("native {} {}", isa.name(), choice.arithmetic),
         is_exact: choice.arithmetic == Arithmetic::F32,
         notes: choice.objections,
         ..Engine::default()
     };
-    let compiled = Arc::new(choice.network);
-    let executor = |_| -> Box<dyn Executor> {
-        Box::new(Native { compiled: compiled.clone(), workspace: Workspace::new(&setup.recipe) })
-    };
-    Ok(Loaded { engine, executors: (0..setup.threads).map(executor).collect(), batched: false })
+    Loaded { engine, executors: (0..setup.threads).map(|_| executor(&choice.network)).collect(), batched: false }
 }
 
-fn read_network(setup: &Setup) -> Result<Network> {
-    let checkpoint = Checkpoint::open(Path::new(&setup.weights))?;
-    match setup.model.card().architecture {
-        Architecture::S3d => s3d::video_tower(&checkpoint, setup.is_raw()),
-        _ => Err(Error::Usage(format!("our own kernels cannot run the model {}; use libtorch", setup.model))),
-    }
+fn choose_s3d(
+    network: &Network,
+    recipe: &Recipe,
+    isa: Isa,
+    fast: &[Arithmetic],
+) -> Result<Choice<Arithmetic, Arc<Compiled>>> {
+    let short = Recipe { window: recipe.window.min(PROBE_FRAMES), ..*recipe };
+    probe::choose(
+        fast,
+        Arithmetic::F32,
+        |arithmetic| Ok(Arc::new(Compiled::new(network, recipe, isa, arithmetic))),
+        |compiled| Ok(compiled.embed(&probe::pixels(&short), &mut Workspace::new(&short))),
+    )
 }
 
 struct Native {

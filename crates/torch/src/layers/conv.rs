@@ -143,10 +143,6 @@ impl Linear {
         Self(Conv::new(target, parameters, Geometry::new(inputs, outputs, &[1, 1])))
     }
 
-    pub fn without_bias(target: Target, weights: Vec<f32>, outputs: usize) -> Self {
-        Self::new(target, &Parameters { weights, bias: vec![0.0; outputs] })
-    }
-
     pub fn apply(&self, input: &Tensor) -> Tensor {
         if let Conv::Library(conv) = &self.0
             && conv.target.device != Device::Cpu

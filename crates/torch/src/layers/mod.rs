@@ -20,10 +20,8 @@ pub struct Scaling {
 }
 
 impl Scaling {
-    pub fn new(target: Target, PixelScale { white, mean, deviation }: PixelScale) -> Self {
-        let factor = deviation.map(|deviation| white / 255.0 / deviation);
-        let offset = [0, 1, 2].map(|colour| -mean[colour] / deviation[colour]);
-        Self { factor: target.upload(&factor, &[3]), offset: target.upload(&offset, &[3]) }
+    pub fn new(target: Target, pixels: PixelScale) -> Self {
+        Self { factor: target.upload(&pixels.factors(), &[3]), offset: target.upload(&pixels.offsets(), &[3]) }
     }
 
     pub fn apply(&self, bytes: &Tensor) -> Tensor {

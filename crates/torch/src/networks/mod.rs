@@ -1,7 +1,5 @@
 //! The network of each [`Architecture`].
 
-mod clip;
-mod config;
 mod network;
 mod residual;
 mod s3d;
@@ -15,7 +13,6 @@ use reelpack_models::Setup;
 use reelpack_models::{Architecture, Checkpoint, Values};
 use reelpack_runtime::Result;
 
-pub use clip::TextTower;
 pub use network::Network;
 
 use crate::layers::Target;
@@ -36,8 +33,9 @@ fn upload(setup: &Setup, checkpoint: &Checkpoint, target: Target) -> Result<Arc<
         Architecture::Resnext(pixels) => Arc::new(residual::resnext(checkpoint, pixels, target)?),
         Architecture::R2Plus1d(pixels) => Arc::new(residual::r2plus1d(checkpoint, pixels, target)?),
         Architecture::Vae(pixels) => Arc::new(vae::Encoder::new(checkpoint, pixels, target)?),
-        Architecture::Clip(pixels) => Arc::new(clip::Vision::of_frames(checkpoint, &setup.recipe, pixels, target)?),
-        Architecture::Xclip(pixels) => Arc::new(clip::Vision::of_clips(checkpoint, &setup.recipe, pixels, target)?),
+        Architecture::Transformer(family) => {
+            Arc::new(transformer::Transformer::new(checkpoint, family, &setup.recipe, target)?)
+        }
     })
 }
 
@@ -52,7 +50,7 @@ pub fn finish(setup: &Setup, network: Arc<dyn Network>) -> Arc<dyn Network> {
 pub fn quick_probe(setup: &Setup) -> Recipe {
     match setup.model.card().architecture {
         // Their weights have a position for each patch.
-        Architecture::Clip(_) | Architecture::Xclip(_) => setup.recipe,
+        Architecture::Transformer(_) => setup.recipe,
         _ => Recipe { size: 64, ..setup.recipe },
     }
 }

@@ -1,234 +1,169 @@
-//! CLIP's transformer, by the names that its tensors have on the Hugging Face Hub.
+//! A vision transformer's operations on libtorch.
 
-use reelpack_models::{Checkpoint, Parameters, network};
+use reelpack_dataset::store::Recipe;
+use reelpack_models::transformer::{self, Activation, Attention, Before, Family, Ops, Patching, Shape, Sight, Vision};
+use reelpack_models::{Checkpoint, Parameters};
 use reelpack_runtime::Result;
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
-use super::config::{Activation, Config, Tower};
+use super::network::Network;
 use crate::ffi::Constant;
-use crate::layers::{Linear, Target};
+use crate::layers::{Linear, Scaling, Target};
 
-const EPSILON: f64 = 1e-5;
-/// With this factor moved into the weights, OpenAI's activation is SiLU.
-const QUICK_GELU: f32 = 1.702;
-
-/// Whether X-CLIP's messages pass between the frames of a clip in each layer.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Messages {
-    With,
-    Without,
-}
-
-/// Reads the layers of one tower.
-pub struct Parts<'a> {
-    checkpoint: &'a Checkpoint,
+pub struct Transformer {
     target: Target,
-    tower: Tower,
-    width: usize,
-    config: Config,
+    scaling: Scaling,
+    vision: Vision<Target>,
 }
 
-impl<'a> Parts<'a> {
-    pub fn new(checkpoint: &'a Checkpoint, target: Target, tower: Tower, width: usize) -> Result<Self> {
-        Ok(Self { checkpoint, target, tower, width, config: Config::read(checkpoint, tower, width)? })
+impl Transformer {
+    pub fn new(checkpoint: &Checkpoint, family: &Family, recipe: &Recipe, target: Target) -> Result<Self> {
+        let vision = Vision::load(&target, checkpoint, family, recipe)?;
+        Ok(Self { target, scaling: Scaling::new(target, vision.patching().pixels), vision })
     }
 
-    pub fn tensor(&self, name: &str, shape: &[usize]) -> Result<Constant> {
-        Ok(self.target.upload(&self.checkpoint.floats(name, shape)?, shape))
+    fn patches(&self, clips: &Tensor) -> Tensor {
+        let Patching { side, across, .. } = self.vision.patching();
+        let [side, across] = [side, across].map(|len| len as i64);
+        let covered = clips.narrow(2, 0, across * side).narrow(3, 0, across * side);
+        let by_patch = covered.reshape([-1, across, side, across, side * 3]).transpose(2, 3);
+        self.scaling.apply(&by_patch.reshape([-1, across * across, side * side, 3])).flatten(2, -1)
     }
+}
 
-    /// A layer without a bias, into the space that both towers share.
-    pub fn projection(&self, name: &str) -> Result<Linear> {
-        let outputs = self.checkpoint.len_of(name, 0)?;
-        let weights = self.checkpoint.floats(name, &[outputs, self.width])?;
-        Ok(Linear::without_bias(self.target, weights, outputs))
-    }
-
-    pub fn norm(&self, name: &str) -> Result<Norm> {
-        let part = |part| self.tensor(&format!("{name}.{part}"), &[self.width]);
-        Ok(Norm { scale: part("weight")?, shift: part("bias")? })
-    }
-
-    /// As many layers as the weights have.
-    pub fn layers(&self, messages: Messages) -> Result<Vec<Layer>> {
-        let encoder = format!("{}.encoder.", self.tower.prefix());
-        let name = |number| format!("{encoder}layers.{number}");
-        let layers =
-            self.target.load_each(self.checkpoint.count(name), |number| self.layer(&name(number), messages))?;
-        self.checkpoint.must_be_used_up(&encoder)?;
-        Ok(layers)
-    }
-
-    fn layer(&self, name: &str, messages: Messages) -> Result<Layer> {
-        Ok(Layer {
-            attention: self.attention(&format!("{name}.self_attn"), &format!("{name}.layer_norm1"))?,
-            feed_forward: self.feed_forward(name)?,
-            messenger: (messages == Messages::With).then(|| self.messenger(name)).transpose()?,
-        })
-    }
-
-    fn attention(&self, name: &str, norm: &str) -> Result<Attention> {
-        let projection = |part| self.square(&format!("{name}.{part}_proj"));
-        Ok(Attention {
-            query: projection("q")?,
-            key: projection("k")?,
-            value: projection("v")?,
-            output: projection("out")?,
-            norm: self.norm(norm)?,
-            heads: self.config.heads as i64,
-        })
-    }
-
-    fn feed_forward(&self, layer: &str) -> Result<FeedForward> {
-        let hidden = self.checkpoint.len_of(&format!("{layer}.mlp.fc1.weight"), 0)?;
-        let mut widen = self.parameters(&format!("{layer}.mlp.fc1"), self.width, hidden)?;
-        let mut narrow = self.parameters(&format!("{layer}.mlp.fc2"), hidden, self.width)?;
-        if let Activation::QuickGelu = self.config.activation {
-            widen.scale_outputs(QUICK_GELU);
-            narrow.scale_inputs(1.0 / QUICK_GELU);
-        }
-        Ok(FeedForward {
-            norm: self.norm(&format!("{layer}.layer_norm2"))?,
-            widen: Linear::new(self.target, &widen),
-            activation: self.config.activation,
-            narrow: Linear::new(self.target, &narrow),
-        })
-    }
-
-    fn messenger(&self, layer: &str) -> Result<Messenger> {
-        Ok(Messenger {
-            summary: self.square(&format!("{layer}.message_fc"))?,
-            attention: self.attention(&format!("{layer}.message_attn"), &format!("{layer}.message_ln"))?,
-        })
-    }
-
-    /// A linear layer that keeps the width.
-    fn square(&self, name: &str) -> Result<Linear> {
-        Ok(Linear::new(self.target, &self.parameters(name, self.width, self.width)?))
-    }
-
-    fn parameters(&self, name: &str, inputs: usize, outputs: usize) -> Result<Parameters> {
-        Ok(network::Linear::read(self.checkpoint, name, inputs, outputs)?.parameters)
+impl Network for Transformer {
+    fn embed(&self, clips: &Tensor) -> Tensor {
+        let frames = clips.size()[1] as usize;
+        self.vision.embed(&self.target, &Constant(self.patches(clips)), frames).squeeze_dim(1).to_kind(Kind::Float)
     }
 }
 
 pub struct Norm {
     scale: Constant,
     shift: Constant,
+    epsilon: f64,
 }
 
 impl Norm {
-    pub fn apply(&self, tokens: &Tensor) -> Tensor {
-        tokens.layer_norm(self.scale.size(), Some(&*self.scale), Some(&*self.shift), EPSILON, /* cudnn */ false)
+    fn apply(&self, tokens: &Tensor) -> Tensor {
+        tokens.layer_norm(
+            self.scale.size(),
+            Some(&*self.scale),
+            Some(&*self.shift),
+            self.epsilon,
+            /* cudnn */ false,
+        )
     }
 }
 
-/// Which tokens each token attends to.
-#[derive(Clone, Copy, PartialEq)]
-enum Sight {
-    All,
-    /// Itself and those before it.
-    Causal,
+/// A linear layer, and what is done to its input first.
+pub struct Dense {
+    before: Step,
+    linear: Linear,
 }
 
-struct Attention {
-    norm: Norm,
-    query: Linear,
-    key: Linear,
-    value: Linear,
-    output: Linear,
-    heads: i64,
+enum Step {
+    Nothing,
+    Norm(Norm),
+    Activation(Activation),
+    Gate(Activation),
 }
 
-impl Attention {
-    /// The first `wanted` tokens of `[sequence][token][channel]`, plus what they gather.
-    fn apply(&self, tokens: &Tensor, wanted: i64, sight: Sight) -> Tensor {
-        let by_head = |tokens: Tensor| tokens.unflatten(-1, [self.heads, -1]).transpose(1, 2);
-        let normed = self.norm.apply(tokens);
-        let key = by_head(self.key.apply(&normed));
-        let value = by_head(self.value.apply(&normed));
-        let query = by_head(self.query.apply(&normed.narrow(1, 0, wanted)));
+fn activate(activation: Activation, values: &Tensor) -> Tensor {
+    match activation {
+        Activation::Gelu => values.gelu("none"),
+        Activation::TanhGelu => values.gelu("tanh"),
+        Activation::Silu => values.silu(),
+    }
+}
+
+impl Ops for Target {
+    type Tokens = Constant;
+    type Linear = Dense;
+    type Norm = Norm;
+
+    fn constant(&self, values: &[f32], width: usize) -> Constant {
+        self.upload(values, &[1, values.len() / width, width])
+    }
+
+    fn linear(&self, before: &Before, parameters: &Parameters) -> Dense {
+        let before = match before {
+            Before::Nothing => Step::Nothing,
+            Before::Norm(norm) => Step::Norm(self.norm(norm.clone())),
+            Before::Activation(activation) => Step::Activation(*activation),
+            Before::Gate(activation) => Step::Gate(*activation),
+        };
+        Dense { before, linear: Linear::new(*self, parameters) }
+    }
+
+    fn norm(&self, transformer::Norm { scale, shift, epsilon }: transformer::Norm) -> Norm {
+        let upload = |values: &[f32]| self.upload(values, &[values.len()]);
+        Norm { scale: upload(&scale), shift: upload(&shift), epsilon: epsilon.into() }
+    }
+
+    fn load_each<T: Send>(&self, count: usize, load: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+        Target::load_each(*self, count, load)
+    }
+
+    fn apply(&self, dense: &Dense, input: &Constant) -> Constant {
+        let prepared = match &dense.before {
+            Step::Nothing => input.shallow_clone(),
+            Step::Norm(norm) => norm.apply(input),
+            Step::Activation(activation) => activate(*activation, input),
+            Step::Gate(activation) => {
+                let halves = input.chunk(2, -1);
+                activate(*activation, &halves[0]).g_mul_(&halves[1])
+            }
+        };
+        Constant(dense.linear.apply(&prepared))
+    }
+
+    fn add_to(&self, dense: &Dense, input: &Constant, sums: &mut Constant) {
+        sums.0 = self.apply(dense, input).0.g_add_(sums);
+    }
+
+    fn normalize(&self, norm: &Norm, tokens: &mut Constant) {
+        tokens.0 = norm.apply(tokens);
+    }
+
+    fn attend(&self, Attention { heads, wanted, sight, .. }: Attention, projected: &Constant) -> Constant {
+        let by_head = |role| projected.unflatten(-1, [3, heads as i64, -1]).select(2, role).transpose(1, 2);
         let gathered = Tensor::scaled_dot_product_attention(
-            &query,
-            &key,
-            &value,
+            &by_head(0).narrow(2, 0, wanted as i64),
+            &by_head(1),
+            &by_head(2),
             /* attn_mask */ None::<Tensor>,
             /* dropout_p */ 0.0,
             sight == Sight::Causal,
             /* scale */ None,
             /* enable_gqa */ false,
         );
-        let gathered = gathered.transpose(1, 2).flatten(2, -1);
-        self.output.apply(&gathered).g_add_(&tokens.narrow(1, 0, wanted))
+        Constant(gathered.transpose(1, 2).flatten(2, -1))
     }
-}
 
-struct FeedForward {
-    norm: Norm,
-    widen: Linear,
-    activation: Activation,
-    narrow: Linear,
-}
-
-impl FeedForward {
-    /// The tokens, plus what the two layers make of each.
-    fn apply(&self, tokens: &Tensor) -> Tensor {
-        let mut hidden = self.widen.apply(&self.norm.apply(tokens));
-        let activated = match self.activation {
-            Activation::QuickGelu => hidden.silu_(),
-            Activation::Gelu => hidden.gelu_("none"),
-        };
-        self.narrow.apply(&activated).g_add_(tokens)
+    fn shape(&self, tokens: &Constant) -> Shape {
+        Shape { sequences: tokens.size()[0] as usize, tokens: tokens.size()[1] as usize }
     }
-}
 
-/// Makes a further token for each frame, from the first tokens of all frames of its clip.
-struct Messenger {
-    summary: Linear,
-    attention: Attention,
-}
-
-impl Messenger {
-    fn append_to(&self, tokens: Tensor, frames: i64) -> Tensor {
-        let (_, _, width) = tokens.size3().expect("three axes");
-        let summaries = self.summary.apply(&tokens.select(1, 0)).view([-1, frames, width]);
-        let messages = self.attention.apply(&summaries, frames, Sight::All).view([-1, 1, width]);
-        Tensor::cat(&[tokens, messages], 1)
+    // This is a view, so no operation here changes its tokens in place.
+    fn first(&self, tokens: &Constant, count: usize) -> Constant {
+        Constant(tokens.narrow(1, 0, count as i64))
     }
-}
 
-pub struct Layer {
-    messenger: Option<Messenger>,
-    attention: Attention,
-    feed_forward: FeedForward,
-}
-
-/// What a layer's tokens are.
-#[derive(Clone, Copy)]
-pub enum Sequences {
-    /// Only the first token's result is wanted, so the last layer makes no other.
-    Pictures {
-        per_clip: i64,
-    },
-    /// Each token sees those before it.
-    Texts,
-    Plain,
-}
-
-pub fn run(layers: &[Layer], mut tokens: Tensor, sequences: Sequences) -> Tensor {
-    let sight = if matches!(sequences, Sequences::Texts) { Sight::Causal } else { Sight::All };
-    for (number, layer) in layers.iter().enumerate() {
-        let (_, mut wanted, _) = tokens.size3().expect("three axes");
-        if let Sequences::Pictures { per_clip } = sequences {
-            if number + 1 == layers.len() {
-                wanted = 1;
-            }
-            if let Some(messenger) = &layer.messenger {
-                tokens = messenger.append_to(tokens, per_clip);
-            }
-        }
-        tokens = layer.attention.apply(&tokens, wanted, sight);
-        tokens = layer.feed_forward.apply(&tokens);
+    fn regroup(&self, tokens: Constant, count: usize) -> Constant {
+        Constant(tokens.reshape([-1, count as i64, tokens.size()[2]]))
     }
-    tokens
+
+    fn join(&self, front: &Constant, back: &Constant) -> Constant {
+        let front = front.expand([back.size()[0], -1, -1], /* implicit */ false);
+        Constant(Tensor::cat(&[&front, &back.0], 1))
+    }
+
+    fn add(&self, tokens: &mut Constant, others: &Constant) {
+        tokens.0 = &tokens.0 + others.narrow(1, 0, tokens.size()[1]);
+    }
+
+    fn mean(&self, tokens: &Constant) -> Constant {
+        Constant(tokens.mean_dim(1, /* keepdim */ true, Kind::Float))
+    }
 }
