@@ -44,11 +44,11 @@ fn metadata_rows(path: &Path) -> Result<()> {
 fn captions(path: &Path, out: &Path, as_mmpt: bool) -> Result<()> {
     let (mut options, lengths) = (dedup::Options::default(), Lengths::default());
     options.method = if as_mmpt { dedup::Method::Mmpt } else { dedup::Method::Words };
-    caption_files::dedup(&Source::open(path, None, Naming::Name)?, &lengths, out, &options)?;
+    caption_files::dedup(&Source::open(path, &Default::default())?, &lengths, out, &options)?;
     let mut options = curate::Options::default();
     options.limit.extend(["min_words=off".parse().expect("a rule")]);
     caption_files::curate(
-        &Source::open(out, None, Naming::Name)?,
+        &Source::open(out, &Default::default())?,
         &lengths,
         &InfoFiles::find(&[], Naming::Name)?,
         None,

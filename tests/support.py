@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet
 from samples import ffmpeg
 
 ROOT = Path(__file__).parent.parent
@@ -67,6 +68,18 @@ def tiny_video(path, frames=2, seed=0):
         path,
     )
     return path
+
+
+def film(path, seconds, seed):
+    return tiny_video(path, round(30 * seconds), seed)
+
+
+def published_cues(dataset):
+    """id: [[start, end, text], ...], from cues.parquet."""
+    cues = {}
+    for row in pyarrow.parquet.read_table(dataset / "cues.parquet").to_pylist():
+        cues.setdefault(row["id"], []).append([row["start"], row["end"], row["text"]])
+    return cues
 
 
 def features(folder):

@@ -264,7 +264,10 @@ def test_no_damage_to_a_file_makes_a_reader_panic(tmp_path):
         (tmp_path / "in" / f"{number}{name}").write_bytes(data)
     tracks, _ = read(tmp_path / "in", code=3)
     assert len(tracks) > 500 and all(
-        0 <= start <= end and text for cues in tracks.values() for start, end, text in cues
+        # A table whose header has lost its times may be one of captions without any.
+        0 <= start <= (start if end is None else end) and text
+        for cues in tracks.values()
+        for start, end, text in cues
     )
 
 
@@ -314,5 +317,5 @@ def test_real_captions_that_do_not_roll_lose_no_word(tmp_path, real_data):
         )
     events = json.loads((folder / "other/ecosync.en.json3").read_text())["events"]
     texts = ("".join(piece["utf8"] for piece in event.get("segs", [])) for event in events)
-    assert words_of(folder / "other/ecosync.en.json3", tmp_path) == " ".join(texts).split()
+    assert words_of(folder / "other/ecosync.en.json3", tmp_path) == " ".join(texts).replace(">>", "").split()
     assert len(read(shutil.copytree(folder / "howto100m_csv", tmp_path / "csv"))[0]) == 40

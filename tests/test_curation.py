@@ -93,7 +93,7 @@ def gopher_repetition(text, n):
     words = text.split()
     if n < 5:
         gram, count = Counter(" ".join(words[at : at + n]) for at in range(len(words) - n + 1)).most_common(1)[0]
-        return len(gram) * count / len(text)
+        return len(gram) * count / len(text) if count > 1 else 0
     seen, at, repeated = set(), 0, 0
     while at + n <= len(words):
         gram = "".join(words[at : at + n])

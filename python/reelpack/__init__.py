@@ -5,13 +5,23 @@ from typing import TYPE_CHECKING
 from ._native import Dataset, DatasetError
 from .downstream import Downstream
 from .encoder import Encoder
-from .samples import Samples, TokenWindows
+from .samples import Pairs, Samples, TokenWindows
 from .tensor import ShardedTensor
 
 if TYPE_CHECKING:
     from .stream import Stream
 
-__all__ = ["Dataset", "DatasetError", "Downstream", "Encoder", "Samples", "ShardedTensor", "Stream", "TokenWindows"]
+__all__ = [
+    "Dataset",
+    "DatasetError",
+    "Downstream",
+    "Encoder",
+    "Pairs",
+    "Samples",
+    "ShardedTensor",
+    "Stream",
+    "TokenWindows",
+]
 
 
 def __getattr__(name: str) -> object:

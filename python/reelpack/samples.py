@@ -2,18 +2,18 @@
 
 import ctypes
 import multiprocessing
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from multiprocessing.context import get_spawning_popen
 from typing import Any
 
-from numpy.typing import NDArray
-
 from . import _native
 from ._native import Dataset
 
-Batch = dict[str, NDArray[Any]]
-_Sources = _native.Clips | _native.Annotated | _native.Windows
+# Arrays, and for Pairs a list of texts.
+Batch = dict[str, Any]
+_Sources = _native.Clips | _native.Pairs | _native.Annotated | _native.Windows
 
 
 class Shuffled:
@@ -93,6 +93,33 @@ class Samples(Shuffled):
         shuffle: bool = True,
     ) -> None:
         sources = partial(_native.Clips, _as_list(datasets), overlapped, (max_video_len, max_len, special_ids))
+        super().__init__(sources, weights, stages, seed, shuffle)
+
+
+class Pairs(Shuffled):
+    """A sample for each written caption: the keys of `Samples`, its whole `text`, its `times`, and its `video`'s index.
+
+    Its rows are those of its time, evenly spaced if there are over `max_video_len`. Its text is tokenized on the way,
+    into `max_len - max_video_len` ids, by the dataset's tokenizer or by `tokenizer`: a tokenizer.json, or a Hub name
+    that `reelpack fetch` has cached. With `speech`, each cue of speech is a sample too.
+    """
+
+    def __init__(
+        self,
+        datasets: Dataset | Sequence[Dataset],
+        *,
+        max_video_len: int = 32,
+        max_len: int = 96,
+        tokenizer: str | os.PathLike[str] | None = None,
+        special_ids: tuple[int, int, int] | None = None,
+        speech: bool = False,
+        weights: Sequence[float] | None = None,
+        stages: Mapping[int, Sequence[float]] | None = None,
+        seed: int = 0,
+        shuffle: bool = True,
+    ) -> None:
+        source = None if tokenizer is None else os.fspath(tokenizer)
+        sources = partial(_native.Pairs, _as_list(datasets), source, speech, (max_video_len, max_len, special_ids))
         super().__init__(sources, weights, stages, seed, shuffle)
 
 

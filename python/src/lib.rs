@@ -2,6 +2,7 @@
 
 #[allow(unsafe_code)]
 mod arrays;
+mod pairs;
 #[allow(unsafe_code)]
 mod reading;
 mod sampling;
@@ -31,6 +32,8 @@ fn raise(error: Error) -> PyErr {
 mod _native {
     #[pymodule_export]
     use super::DatasetError;
+    #[pymodule_export]
+    use super::pairs::Pairs;
     #[pymodule_export]
     use super::reading::{Dataset, load_tensor, restore_dataset, save_tensor};
     #[pymodule_export]

@@ -30,7 +30,7 @@ impl Order {
 
 impl Order {
     /// The draws at these steps, and a batch that so far says where each came from.
-    fn start_batch<'py>(
+    pub(crate) fn start_batch<'py>(
         &self,
         py: Python<'py>,
         sizes: Vec<usize>,
@@ -48,7 +48,7 @@ impl Order {
     }
 }
 
-fn add_matrix<T: numpy::Element>(batch: &Bound<PyDict>, name: &str, values: Vec<T>, width: usize) -> PyResult<()> {
+pub fn add_matrix<T: numpy::Element>(batch: &Bound<PyDict>, name: &str, values: Vec<T>, width: usize) -> PyResult<()> {
     let shape = [values.len() / width, width];
     batch.set_item(name, PyArray1::from_vec(batch.py(), values).reshape(shape)?)
 }
@@ -128,15 +128,15 @@ impl Annotated {
 
 type Item<'a> = (&'a str, Option<(f64, f64)>, &'a [String]);
 /// `max_video_len`, `max_len`, and perhaps the ids of CLS, SEP and PAD.
-type ClipArguments = (usize, usize, Option<[i32; 3]>);
+pub type ClipArguments = (usize, usize, Option<[i32; 3]>);
 
-fn clip_options(overlapped: bool, (max_video_len, max_len, special_ids): ClipArguments) -> ClipOptions {
+pub fn clip_options(overlapped: bool, (max_video_len, max_len, special_ids): ClipArguments) -> ClipOptions {
     let special_ids = special_ids.map(|[cls, sep, pad]| SpecialIds { cls, sep, pad });
     ClipOptions { overlapped, max_video_len, max_len, special_ids }
 }
 
 /// Adds the four arrays to a batch that has been started.
-fn clip_batch<'py>(
+pub fn clip_batch<'py>(
     (draws, batch): (Vec<Draw>, Bound<'py, PyDict>),
     [rows, width, ids]: [usize; 3],
     fill: impl Fn(Draw, Clip) -> reelpack_dataset::Result<()> + Sync,

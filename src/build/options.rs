@@ -1,5 +1,6 @@
 //! The options of a build, and those that a dataset has recorded.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use reelpack_dataset::generation::Generation;
@@ -9,9 +10,10 @@ use reelpack_dataset::{Features, layout, tokenizer};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::captions::{curate, dedup};
+use crate::captions::{self, Hints, curate, dedup};
 use crate::extract::{self, Precision};
 use crate::outputs::{shards, tokens};
+use crate::stages::corpus::text::Captions;
 use crate::stages::corpus::{self, split};
 use crate::{Error, Result};
 
@@ -25,6 +27,10 @@ pub struct Options {
     pub captions: Option<PathBuf>,
     /// Which of a video's caption files to take, such as `de` for `ID.de.vtt`; by default English, or the only one.
     pub language: Option<String>,
+    /// How the captions are read, by their name: those of other files may be recorded. See [`Self::hints_mut`].
+    hints: BTreeMap<String, Hints>,
+    /// Leave the subtitle tracks inside the videos unread. They always are where `captions` are named.
+    pub skip_text_tracks: bool,
     /// Tables with the user's own columns.
     pub metadata: Vec<PathBuf>,
     /// Whether to remove videos by the rules of `curation`.
@@ -48,6 +54,10 @@ pub(super) struct Own {
     ids: Naming,
     language: Option<String>,
     exact: bool,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    caption_hints: BTreeMap<String, Hints>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    skip_text_tracks: bool,
 }
 
 impl Options {
@@ -65,6 +75,8 @@ impl Options {
         let store = Store(&store);
         let own: Own = part(&settings, NAME, out)?.unwrap_or_default();
         options.language = own.language;
+        options.hints = own.caption_hints;
+        options.skip_text_tracks = own.skip_text_tracks;
         options.extract = extract::Options::continuing(&settings.extract)?;
         options.extract.ids = own.ids;
         options.extract.precision = if own.exact { Precision::Exact } else { Precision::Auto };
@@ -82,11 +94,25 @@ impl Options {
         Ok(options)
     }
 
+    /// How to read the files that [`Self::captions`] now stands for.
+    pub fn hints_mut(&mut self) -> &mut Hints {
+        self.hints.entry(Captions::name_of(self.captions.as_deref())).or_default()
+    }
+
+    pub(super) fn reading(&self) -> captions::Options {
+        let hints = self.hints.get(&Captions::name_of(self.captions.as_deref())).cloned().unwrap_or_default();
+        captions::Options { language: self.language.clone(), naming: self.extract.ids, hints }
+    }
+
     pub(super) fn own_settings(&self) -> Own {
+        let mut caption_hints = self.hints.clone();
+        caption_hints.retain(|_, hints| *hints != Hints::default());
         Own {
             ids: self.extract.ids,
             language: self.language.clone(),
             exact: self.extract.precision == Precision::Exact,
+            caption_hints,
+            skip_text_tracks: self.skip_text_tracks,
         }
     }
 

@@ -16,7 +16,7 @@ use crate::stages::corpus::CorpusStage;
 use crate::stages::corpus::curate::{CurateStage, PictureOptions};
 use crate::stages::corpus::metadata::MetadataStage;
 use crate::stages::corpus::split::SplitStage;
-use crate::stages::corpus::text::{Captions, TextStage};
+use crate::stages::corpus::text::{Captions, EmbeddedText, TextStage};
 use crate::{Error, Result, sources, text};
 
 pub struct Stages {
@@ -39,7 +39,7 @@ pub fn stages(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Stage
     options.extract.recipe()?;
 
     let mut folders = sources::places(videos);
-    let captions = Captions::find(options.captions.as_deref(), &folders, options.language.as_deref(), naming)?;
+    let captions = Captions::find(options.captions.as_deref(), &folders, &options.reading())?;
     captions.iter().try_for_each(|captions| captions.must_not_be_outputs_of(out))?;
     folders.extend(options.captions.clone());
     let metadata = MetadataStage::open(&folders, &options.metadata, naming)?;
@@ -47,13 +47,14 @@ pub fn stages(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Stage
     let curate = CurateStage::new(curation, pictures, metadata.may_give_licences())?;
     let split = SplitStage::new(&options.lists, naming, options.tokenize.truncate, Some(&features))?;
     let is_given_captions = captions.is_some();
-    let text = TextStage::new(captions, &options.dedup);
+    let embedded = EmbeddedText { features, reading: options.reading(), is_on: !options.skip_text_tracks };
+    let text = TextStage::new(captions, options.captions.is_none().then_some(embedded), &options.dedup);
     Ok(Stages { list: vec![Box::new(text), Box::new(metadata), Box::new(curate), Box::new(split)], is_given_captions })
 }
 
 /// For a change that brings no new input. Curation's decisions stand, and the lists may end up empty.
 pub fn stages_without_inputs(options: &Options) -> Result<Stages> {
-    let text = TextStage::new(None, &options.dedup);
+    let text = TextStage::new(None, None, &options.dedup);
     let split = SplitStage::new(&options.lists, options.extract.ids, options.tokenize.truncate, None)?;
     Ok(Stages { list: vec![Box::new(text), Box::new(split)], is_given_captions: false })
 }
@@ -65,7 +66,7 @@ pub fn outputs(out: &Path, options: &Options, corpus: &Corpus, stages: &Stages) 
         Box::new(Lists),
         Box::new(CaptionFiles { is_curated: options.curate }),
         Box::new(FeatureShards { features: out.join(layout::FEATURES), options: options.shard.clone() }),
-        Box::new(TokenShards::open(has_captions.then_some(&options.tokenize), corpus, out)?),
+        Box::new(TokenShards::open(&options.tokenize, has_captions, corpus, out)?),
         Box::new(Tables { masks_contacts: options.curate && options.curation.mask_contacts }),
     ])
 }

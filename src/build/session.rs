@@ -149,7 +149,8 @@ impl<'a> Session<'a> {
                 enter(stage.name(), stage.settings(), account);
             }
             self.corpus.save_videos(&self.ledger)?;
-            for output in &self.outputs {
+            for output in &mut self.outputs {
+                output.adapt(&self.corpus)?;
                 enter(output.name(), output.settings(), output.write(&self.corpus, self.draft, &self.ledger)?);
             }
             Ok(())

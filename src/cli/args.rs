@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use reelpack::dataset::downstream::Set;
-use reelpack::dataset::id::Naming;
 use reelpack::dataset::tokenizer::BERT;
 use reelpack::outputs::export;
 
+use super::captions::CaptionChoice;
 use super::model_name::{self, ModelName};
 use super::options::{
     Building, Curation, Deduplication, Exporting, Extraction, Reporting, Searching, Sharding, Slurm, Splitting,
-    TextTower, Tokens, export_formats, namings,
+    TextTower, Tokens, export_formats,
 };
 
 /// Turns videos, with any text or none, into a training set: features, captions, tables and MMPT's shards.
@@ -306,16 +306,6 @@ pub struct Videos {
     /// Folders of videos, searched at any depth; comma-separated, or repeat the flag
     #[arg(long = "videos", alias = "vdir", value_name = "DIR", required = true)]
     pub folders: Vec<PathBuf>,
-}
-
-#[derive(Args)]
-pub struct CaptionChoice {
-    /// Which of a video's caption files to take, such as de for ID.de.vtt [default: en, or the only one]
-    #[arg(long = "language", value_name = "CODE")]
-    pub code: Option<String>,
-    /// Which part of a caption file's path is its video's id
-    #[arg(long, ignore_case = true, default_value = "name", value_parser = namings())]
-    pub ids: Naming,
 }
 
 #[derive(Args)]

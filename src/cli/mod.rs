@@ -1,6 +1,7 @@
 //! Runs the command that was asked for. Messages go to standard error, results to standard output.
 
 mod args;
+mod captions;
 mod config;
 mod model_name;
 mod models;
@@ -14,8 +15,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, FromArgMatches};
 use reelpack::build::{Change, Selection};
+use reelpack::captions::dedup;
 use reelpack::captions::metadata::InfoFiles;
-use reelpack::captions::{Source, dedup};
 use reelpack::corpus::Lengths;
 use reelpack::dataset::Features;
 use reelpack::dataset::tokenizer::BERT;
@@ -29,7 +30,7 @@ use reelpack::stages::corpus::split;
 use reelpack::{Result, build, downstream, extract};
 use serde::Serialize;
 
-use args::{Build, CaptionChoice, Cli, Command, Selected};
+use args::{Build, Cli, Command, Selected};
 use config::MmptDataset;
 use options::Flags;
 
@@ -63,7 +64,9 @@ pub fn run() -> Result<Exit> {
         Command::Extract { videos, out, flags } => extract::extract(&videos.folders, &out, &flags.options()?)
             .map(|summary| close(&summary, summary.failures())),
         Command::Dedup { captions, out, show, features, choice, flags } => {
-            let captions = choice.open(&captions)?;
+            let lengths = lengths(features)?;
+            let mut captions = choice.open(&captions)?;
+            captions.set_lengths(lengths.for_captions());
             let options = flags.options()?;
             if let Some(id) = show {
                 let shown = dedup::show(&captions, &id, &options)?;
@@ -74,7 +77,7 @@ pub fn run() -> Result<Exit> {
                 }
             }
             let Some(out) = out else { return Ok(Exit::Done) };
-            let summary = caption_files::dedup(&captions, &lengths(features)?, &out, &options)?;
+            let summary = caption_files::dedup(&captions, &lengths, &out, &options)?;
             Ok(close(&summary, summary.losses.total()))
         }
         Command::Curate { captions, out, features, info, choice, flags, tower, .. } => {
@@ -173,12 +176,6 @@ impl Selected {
     fn change(self, change: fn(&Path, &Selection) -> Result<Change>) -> Result<Exit> {
         let change = change(&self.dataset, &Selection { ids: self.ids, lists: self.list })?;
         Ok(close(&change, change.unknown.len()))
-    }
-}
-
-impl CaptionChoice {
-    fn open(&self, captions: &Path) -> Result<Source> {
-        Source::open(captions, self.code.as_deref(), self.ids)
     }
 }
 

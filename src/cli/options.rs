@@ -17,6 +17,7 @@ use reelpack::sources::Part;
 use reelpack::stages::corpus::split;
 use reelpack::{Result, extract, text};
 
+use super::captions::CaptionHints;
 use super::model_name::{self, ModelName};
 
 /// Flags that stand for the options `Self::Options`.
@@ -34,7 +35,7 @@ pub trait Flags: Sized {
     }
 }
 
-fn set<T>(option: &mut T, given: Option<impl Into<T>>) {
+pub fn set<T>(option: &mut T, given: Option<impl Into<T>>) {
     if let Some(value) = given {
         *option = value.into();
     }
@@ -363,6 +364,10 @@ pub struct Building {
     /// Which of a video's caption files to take, such as de for ID.de.vtt [default: en, or the only one]
     #[arg(long, value_name = "CODE")]
     language: Option<String>,
+    /// Without --captions, a video that has no caption file gets the subtitles inside its own file [default: 1]
+    #[arg(long, value_name = "0|1", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
+    #[arg(value_parser = BoolishValueParser::new())]
+    text_tracks: Option<bool>,
     /// A table with a row for each video, in CSV, JSON Lines or Parquet; its column `split` is obeyed. Repeatable.
     #[arg(long, value_name = "TABLE")]
     metadata: Vec<PathBuf>,
@@ -378,6 +383,8 @@ pub struct Building {
     pub pack_only: bool,
     #[command(flatten)]
     pub extraction: Extraction,
+    #[command(flatten)]
+    hints: CaptionHints,
     #[command(flatten)]
     deduplication: Deduplication,
     #[command(flatten)]
@@ -405,6 +412,8 @@ impl Flags for Building {
     fn apply(self, options: &mut Self::Options) -> Result<()> {
         set(&mut options.captions, self.captions);
         set(&mut options.language, self.language);
+        self.hints.apply(options.hints_mut())?;
+        set(&mut options.skip_text_tracks, self.text_tracks.map(|are_read| !are_read));
         options.metadata.extend(self.metadata);
         if let Some(curate) = self.curate {
             options.curate = curate;

@@ -200,7 +200,7 @@ impl Tracks for StoredTracks<'_> {
     ) -> Result<Losses> {
         let as_track = |video: &Video, cues| {
             let source = video.text.as_ref().map_or("", |text| &text.source).into();
-            work(Track { id: video.id.clone(), source, cues })
+            work(Track { id: video.id.clone(), source, cues, kind: video.kind(), ..Track::default() })
         };
         self.for_each_video(stage, wanted, as_track, take)?;
         Ok(Losses::default())

@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-use reelpack_dataset::id::Naming;
 use reelpack_dataset::layout::{self, Split};
 use reelpack_dataset::shards::{FeatureShard, Shards};
 use reelpack_dataset::store::{Curation, Manifest, Reason, Records, SavedPlan, Text};
@@ -89,7 +88,7 @@ impl Corpus {
                 match &video.text {
                     None => {
                         let span = deduplicated.append(&record)?;
-                        video.text = Some(Text { source: source.into(), origin, span, before_dedup: stats, stats });
+                        video.text = Some(Text::new(source.into(), origin, span, stats));
                     }
                     Some(text) if text.span.xxh3 == Xxh3::of(&record) => {}
                     Some(_) => {
@@ -146,8 +145,9 @@ impl Corpus {
 }
 
 fn for_each_pickled(path: &Path, take: impl FnMut(Pickled) -> Result<()>) -> Result<()> {
-    let encode = |Track { id, cues, .. }| Pickled { id, record: record::encode(&cues), stats: Stats::of(&cues) };
-    Source::open(path, None, Naming::Name)?.for_each("migrate", |_| true, encode, take).map(drop)
+    let encode =
+        |Track { id, cues, kind, .. }| Pickled { id, record: record::encode(&cues, kind), stats: Stats::of(&cues) };
+    Source::open(path, &Default::default())?.for_each("migrate", |_| true, encode, take).map(drop)
 }
 
 /// A file that is not there has no lines.

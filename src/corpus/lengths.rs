@@ -7,7 +7,7 @@ use reelpack_dataset::npy::Npy;
 use reelpack_dataset::{Features, Key, id};
 
 use crate::progress::{MAX_NAMED, note};
-use crate::{Error, Result, stop};
+use crate::{Error, Result, captions, stop};
 
 /// The default knows of no video.
 #[derive(Default)]
@@ -51,6 +51,10 @@ impl Lengths {
     pub fn seconds(&self, id: &str) -> Option<f64> {
         let rows = self.file(id)?.rows.as_ref().ok()?;
         Some(*rows as f64 / self.rows_per_second)
+    }
+
+    pub fn for_captions(&self) -> captions::Lengths {
+        self.files.iter().filter_map(|file| Some((Key::of(&file.id), self.seconds(&file.id)?))).collect()
     }
 
     pub(crate) fn file(&self, id: &str) -> Option<&FeatureFile> {

@@ -160,6 +160,13 @@ impl Corpus {
         (video.rows > 0).then(|| video.rows as f64 / self.rows_per_second)
     }
 
+    /// The same by the video's file, which need not end with a whole row.
+    pub fn duration(&self, video: &Video) -> Option<f64> {
+        let by_rows = self.seconds(video)?;
+        let stated = video.facts.to_map().get("duration").and_then(serde_json::Value::as_f64);
+        Some(stated.filter(|_| !video.is_damaged).unwrap_or(by_rows))
+    }
+
     /// The videos of each list, in its order.
     pub fn listed(&self) -> Sides<Vec<&Video>> {
         lists::listed(&self.videos)

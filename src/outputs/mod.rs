@@ -23,6 +23,11 @@ pub trait Output {
     /// Its key in the manifest's settings and counts.
     fn name(&self) -> &'static str;
 
+    /// Sees the corpus as the stages have left it, before anything is written.
+    fn adapt(&mut self, _corpus: &Corpus) -> Result<()> {
+        Ok(())
+    }
+
     /// The options that later builds go on with, if it has any.
     fn settings(&self) -> Option<Value> {
         None

@@ -74,7 +74,7 @@ fn write_cues(tracks: &StoredTracks, path: &Path) -> Result<Checksum> {
     tracks.for_each_video(
         "tables",
         |_| true,
-        |video, cues| CueRows { id: &video.id, source: source_of(video), cues },
+        |video, cues| CueRows { id: &video.id, source: source_of(video), kind: video.kind(), cues },
         |rows| Ok(writer.append(rows)?),
     )?;
     Ok(writer.commit()?)

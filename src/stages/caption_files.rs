@@ -24,7 +24,7 @@ pub fn dedup(captions: &Source, lengths: &Lengths, out: &Path, options: &dedup::
     let mut writer = create(out, captions)?;
     let mut filmed = Filmed::default();
     let encode = |Deduplicated { track, before, after }| Encoded {
-        record: record::encode(&track.cues),
+        record: record::encode(&track.cues, track.kind),
         id: track.id,
         before,
         after,
@@ -69,7 +69,7 @@ pub fn curate(
     let mut removals = NewFile::create(&removals_file(out))?;
     let encode = |decision: Decision| {
         let record = match &decision.outcome {
-            Outcome::Kept(kept) => Some(record::encode(&kept.cues)),
+            Outcome::Kept(kept) => Some(record::encode(&kept.cues, kept.kind)),
             Outcome::Removed(_) => None,
         };
         Encoded { removal_lines: decision.removal_lines(), id: decision.id, record }

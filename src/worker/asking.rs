@@ -33,7 +33,7 @@ where
     questions.chunks(BATCH).for_each(|batch| sender.send(batch).expect("we hold the receiver"));
     let progress = Progress::described(task, questions.len() as u64);
     let work = || -> Result<Vec<Taken>> {
-        let mut asker = Asker { task, worker: None };
+        let mut asker = Asker::new(task, PATIENCE);
         let mut taken = Vec::new();
         for batch in batches.try_iter() {
             for (question, answer) in batch.iter().zip(asker.ask(batch)?) {
@@ -53,17 +53,22 @@ where
     })
 }
 
-struct Asker<'a, Answer> {
+pub(super) struct Asker<'a, Answer> {
     task: &'a str,
+    patience: Duration,
     /// `None` if the last one died.
     worker: Option<Worker<Vec<Option<Answer>>>>,
 }
 
-impl<Answer: DeserializeOwned + Send + 'static> Asker<'_, Answer> {
+impl<'a, Answer: DeserializeOwned + Send + 'static> Asker<'a, Answer> {
+    pub fn new(task: &'a str, patience: Duration) -> Self {
+        Self { task, patience, worker: None }
+    }
+
     /// After a crash or a stall, each question is asked alone.
-    fn ask(&mut self, batch: &[impl Serialize]) -> Result<Vec<Option<Answer>>> {
+    pub fn ask(&mut self, batch: &[impl Serialize]) -> Result<Vec<Option<Answer>>> {
         let mut worker = self.worker.take().map_or_else(|| Launcher::native()?.start(self.task), Ok)?;
-        match worker.ask(&batch, PATIENCE) {
+        match worker.ask(&batch, self.patience) {
             Ok(answers) => {
                 self.worker = Some(worker);
                 Ok(answers)

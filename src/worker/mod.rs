@@ -1,7 +1,7 @@
 //! The worker processes, which do all that needs FFmpeg or libtorch, and write no file.
 //!
 //! Whatever a broken video does to one, the program that [`launch`]ed it survives. A worker does one
-//! task in its life: [`extraction`], [`encoding`], [`thumbnails`], [`hdr`], or the per-video stages.
+//! task in its life: [`extraction`], [`encoding`], [`thumbnails`], [`hdr`], [`subtitles`], or the per-video stages.
 
 pub(crate) mod asking;
 mod batch;
@@ -13,4 +13,5 @@ pub(crate) mod launch;
 mod libtorch;
 pub(crate) mod process;
 pub mod protocol;
+pub mod subtitles;
 pub mod thumbnails;

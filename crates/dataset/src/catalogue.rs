@@ -10,7 +10,7 @@ use crate::generation::Generation;
 use crate::pickle::Atoms;
 use crate::store::Manifest;
 use crate::tables::{Cache, Column, CueGroup, Reader, VideoGroup, VideoIndex};
-use crate::{Cue, Error, IoContext, Key, Result, SharedFile, layout};
+use crate::{Captions, Cue, Error, IoContext, Key, Kind, Result, SharedFile, layout};
 
 /// The files are opened with the shards, so they are of the same build, and are read only when asked for.
 #[derive(Default)]
@@ -96,21 +96,29 @@ impl Catalogue {
 
     /// The published cues of the video that has this id; none if there is no such text.
     pub fn cues(&self, id: &str, cursor: &mut Cursor) -> Result<Vec<Cue>> {
+        Ok(self.captions(id, cursor)?.cues)
+    }
+
+    /// The same, with their kind.
+    pub fn captions(&self, id: &str, cursor: &mut Cursor) -> Result<Captions> {
+        let mut captions = Captions::default();
         match (&self.text, self.index()?) {
             (Some(Text::Table(table)), Some(index)) => {
                 let table = table.get(Reader::open)?;
-                let cue = |row| {
+                for row in index.row_of(id).map_or(0..0, |row| index.cues_of(row)) {
                     let (group, place) = table.group_of(row, &mut cursor.cues, CueGroup::read)?;
-                    group.cue(place, id).ok_or_else(|| table.does_not_fit())
-                };
-                index.row_of(id).map_or(0..0, |row| index.cues_of(row)).map(cue).collect()
+                    captions.cues.push(group.cue(place, id).ok_or_else(|| table.does_not_fit())?);
+                    captions.kind = group.kind(place);
+                }
             }
-            (Some(Text::Pickle(pickle)), _) => match pickle.get(index_pickle)?.get(&Key::of(id)) {
-                Some(place) => read_pickled(&pickle.file, place),
-                None => Ok(Vec::new()),
-            },
-            _ => Ok(Vec::new()),
+            (Some(Text::Pickle(pickle)), _) => {
+                if let Some(place) = pickle.get(index_pickle)?.get(&Key::of(id)) {
+                    captions = read_pickled(&pickle.file, place)?;
+                }
+            }
+            _ => {}
         }
+        Ok(captions)
     }
 
     fn index(&self) -> Result<Option<&VideoIndex>> {
@@ -127,16 +135,20 @@ fn index_pickle(file: &SharedFile) -> Result<HashMap<Key, Pickled>> {
     Ok(places)
 }
 
-fn read_pickled(file: &SharedFile, place: &Pickled) -> Result<Vec<Cue>> {
+fn read_pickled(file: &SharedFile, place: &Pickled) -> Result<Captions> {
     #[derive(Deserialize)]
     struct Columns {
         start: Vec<f64>,
-        end: Vec<f64>,
+        end: Vec<Option<f64>>,
         text: Vec<String>,
+        #[serde(default)]
+        kind: Kind,
     }
     let json = file.read_at(place.offset, place.bytes).or_cannot("read", file.path())?;
-    let Columns { start, end, text } = serde_json::from_slice(&json).map_err(|error| {
+    let Columns { start, end, text, kind } = serde_json::from_slice(&json).map_err(|error| {
         Error::invalid(file.path(), format!("has a record that is not deduplicated cues ({error}); make it again"))
     })?;
-    Ok(start.into_iter().zip(end).zip(text).map(|((start, end), text)| Cue { start, end, text }).collect())
+    let ends = end.into_iter().map(|end| end.unwrap_or(f64::INFINITY));
+    let cues = start.into_iter().zip(ends).zip(text).map(|((start, end), text)| Cue { start, end, text });
+    Ok(Captions { kind, cues: cues.collect() })
 }

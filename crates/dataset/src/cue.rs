@@ -14,9 +14,69 @@ pub struct Cue {
 }
 
 impl Cue {
+    /// A caption without times, which is about all of a video whose length is not known.
+    pub fn untimed(text: String) -> Self {
+        Self { start: 0.0, end: f64::INFINITY, text }
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.end.is_finite()
+    }
+
     pub fn is_blank(&self) -> bool {
         self.text.trim().is_empty()
     }
+}
+
+/// What a video's text is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// What is said in it: subtitles, or a transcript.
+    #[default]
+    Speech,
+    /// What someone wrote about it. Each cue stands alone, and may overlap or repeat others.
+    Written,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Speech => "speech",
+            Self::Written => "written",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Speech, Self::Written].into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name.trim()))
+    }
+}
+
+/// The part of a benchmark that a video is in. Of two, the later is the more closely held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Subset {
+    Train,
+    Val,
+    Test,
+}
+
+impl Subset {
+    pub fn named(name: &str) -> Option<Self> {
+        match name.trim().to_lowercase().as_str() {
+            "train" | "training" => Some(Self::Train),
+            "val" | "valid" | "validate" | "validation" | "dev" => Some(Self::Val),
+            "test" | "testing" => Some(Self::Test),
+            _ => None,
+        }
+    }
+}
+
+/// The published text of one video.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Captions {
+    pub kind: Kind,
+    pub cues: Vec<Cue>,
 }
 
 /// Of one video, or summed over many.
@@ -62,7 +122,7 @@ pub struct ScreenTime {
 
 impl ScreenTime {
     pub fn of<'a>(cues: impl Iterator<Item = &'a Cue>) -> Self {
-        let mut shown: Vec<&Cue> = cues.filter(|cue| !cue.is_blank()).collect();
+        let mut shown: Vec<&Cue> = cues.filter(|cue| cue.is_timed() && !cue.is_blank()).collect();
         shown.sort_by(|a, b| a.start.total_cmp(&b.start));
         let mut time = Self::default();
         let mut reached = 0.0_f64;

@@ -9,9 +9,10 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::generation::Generation;
 use crate::layout::{self, Split};
-use crate::shards::{CUE_TOKENS, CueTensors, FeatureShard, Shards};
-use crate::store::{FeaturesManifest, Manifest, Settings, TokenSettings};
-use crate::{Catalogue, Cue, Cursor, Error, IoContext, Key, MappedTensor, Result, Rows};
+use crate::shards::{CUE_TOKENS, CueTensors, FeatureShard, PADDING, Shards};
+use crate::store::{FeaturesManifest, Manifest, Settings, Store, TokenSettings};
+use crate::tokenizer::{BERT, Plain};
+use crate::{Captions, Catalogue, Cue, Cursor, Error, IoContext, Key, MappedTensor, Result, Rows};
 
 const MMPT_MODEL: &str = "s3d";
 
@@ -42,6 +43,7 @@ struct Place {
 struct Shard {
     features: MappedTensor,
     cues: Option<CueTensors<MappedTensor>>,
+    tails: Option<MappedTensor>,
 }
 
 /// One video, borrowed from the maps. It has no cues if the dataset has no token shards.
@@ -51,20 +53,28 @@ pub struct Video<'a> {
     pub features: Rows<'a>,
     /// Start and end of each cue, in seconds.
     pub times: &'a [[f32; 2]],
-    /// Padded with [`crate::shards::PADDING`].
+    /// Padded with [`PADDING`]. A written caption that is longer has only its start here.
     pub tokens: &'a [[i32; CUE_TOKENS]],
+    /// Its item of [`Shards::tails`].
+    tails: &'a [i32],
 }
 
 impl<'a> Video<'a> {
-    /// One cue's ids, without padding.
+    /// The ids in one cue's row, without padding.
     pub fn cue(&self, index: usize) -> &'a [i32] {
         let row = &self.tokens[index];
         &row[..row.iter().position(|&id| id < 0).unwrap_or(CUE_TOKENS)]
     }
 
+    /// All the ids of each cue: those of its row, and those that did not fit there.
+    pub fn whole_cues(self) -> impl Iterator<Item = [&'a [i32]; 2]> {
+        let mut tails = self.tails.split(|&id| id == PADDING);
+        (0..self.tokens.len()).map(move |index| [self.cue(index), tails.next().unwrap_or_default()])
+    }
+
     /// All the ids, cue after cue.
     pub fn text(self) -> impl Iterator<Item = i32> + 'a {
-        (0..self.tokens.len()).flat_map(move |index| self.cue(index)).copied()
+        self.whole_cues().flatten().flatten().copied()
     }
 }
 
@@ -128,7 +138,9 @@ impl Dataset {
                 Ok(CueTensors { times: MappedTensor::new(times)?, tokens: MappedTensor::new(tokens)? })
             };
             let cues = dataset.prefix.as_deref().map(map_cues).transpose()?;
-            dataset.shards.push(Shard { features: MappedTensor::new(tensor)?, cues });
+            let tails = dataset.prefix.as_deref().map(|prefix| names.open_tails(prefix, shard, ids.len()));
+            let tails = tails.transpose()?.flatten().map(MappedTensor::new).transpose()?;
+            dataset.shards.push(Shard { features: MappedTensor::new(tensor)?, cues, tails });
             dataset.places.extend((0..ids.len() as u32).map(|item| Place { shard: shard.number as u32, item }));
             dataset.ids.extend(ids);
         }
@@ -169,6 +181,23 @@ impl Dataset {
         Ok(self.tokens.as_ref().map_or(after_captions, |tokens| &tokens.tokenizer))
     }
 
+    /// The one that the token shards were made with, of which the dataset has a copy. Format 1 has none.
+    pub fn open_tokenizer(&self) -> Result<Plain> {
+        let name = self.tokenizer()?;
+        let beside_shards = Shards(&self.folder).tokenizer(self.prefix().unwrap_or_default());
+        let in_store = Store(&self.folder.with_file_name(layout::STORE)).tokenizer();
+        match [beside_shards, in_store].into_iter().find(|copy| copy.exists()) {
+            Some(copy) => Plain::read(&copy),
+            None if BERT.rsplit('/').next() == Some(name) => Plain::open(BERT),
+            None => Err(Error::invalid(&self.folder, format!("has no copy of its tokenizer {name:?}; give that"))),
+        }
+    }
+
+    /// The values in a row of features, which must be floats; 0 without videos.
+    pub fn float_width(&self) -> Result<usize> {
+        self.videos().next().map_or(Ok(0), |video| video.features.row_type.float_width(&self.folder))
+    }
+
     /// Fails unless a token id means the same in all these datasets.
     pub fn must_share_tokenizer(datasets: &[&Self]) -> Result<()> {
         must_agree(datasets, "tokenizer", |a, b| match a.tokens.as_ref().zip(b.tokens.as_ref()) {
@@ -203,11 +232,12 @@ impl Dataset {
     /// If there is no such video.
     pub fn video(&self, index: usize) -> Video<'_> {
         let Place { shard, item } = self.places[index];
-        let Shard { features, cues } = &self.shards[shard as usize];
+        let Shard { features, cues, tails } = &self.shards[shard as usize];
         let item = item as usize;
         let times = cues.as_ref().map_or(&[][..], |cues| cues.times.item(item).as_slice());
         let tokens = cues.as_ref().map_or(&[][..], |cues| cues.tokens.item(item).as_slice());
-        Video { id: &self.ids[index], features: features.item(item), times, tokens }
+        let tails = tails.as_ref().map_or(&[][..], |tails| tails.item(item).as_slice());
+        Video { id: &self.ids[index], features: features.item(item), times, tokens, tails }
     }
 
     pub fn catalogue(&self) -> &Catalogue {
@@ -216,11 +246,16 @@ impl Dataset {
 
     /// A video's published captions, each whole, as they were before they became tokens.
     pub fn cues(&self, index: usize, cursor: &mut Cursor) -> Result<Vec<Cue>> {
+        Ok(self.captions(index, cursor)?.cues)
+    }
+
+    /// The same, with their kind.
+    pub fn captions(&self, index: usize, cursor: &mut Cursor) -> Result<Captions> {
         if !self.catalogue.has_text() {
             let problem = "has no published captions beside it; copy the dataset's tables too, or build it again";
             return Err(Error::invalid(&self.folder, problem));
         }
-        self.catalogue.cues(&self.ids[index], cursor)
+        self.catalogue.captions(&self.ids[index], cursor)
     }
 
     /// A video's row of `videos.parquet`, or without that table what the shards tell.
@@ -246,7 +281,7 @@ impl Dataset {
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = Xxh3Default::new();
         self.ids.iter().for_each(|id| hasher.update(id.as_bytes()));
-        for Shard { features, cues } in &self.shards {
+        for Shard { features, cues, .. } in &self.shards {
             for tensor in cues.iter().map(|cues| &cues.tokens).chain([features]) {
                 hasher.update(bytemuck::cast_slice(tensor.starts()));
             }

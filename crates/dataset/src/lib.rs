@@ -41,7 +41,7 @@ mod time;
 pub mod tokenizer;
 
 pub use catalogue::{Catalogue, Cursor};
-pub use cue::{Cue, ScreenTime, Stats};
+pub use cue::{Captions, Cue, Kind, ScreenTime, Stats, Subset};
 pub use dataset::{Dataset, Video};
 pub use digest::{Fingerprint, Xxh3};
 pub use error::{Error, IoContext, Result};

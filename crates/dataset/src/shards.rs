@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::layout::Split;
 use crate::npy::{Dtype, RowType};
 use crate::pickle::{Atom, Atoms, Expected};
-use crate::sharded::ShardedTensor;
+use crate::sharded::{self, ShardedTensor};
 use crate::{Checksum, Error, Result, SharedFile, id, names_in, read_text, write_file};
 
 /// Token ids in a row of `caps_ids`.
@@ -28,6 +28,11 @@ impl CueTensors<RowType> {
     pub fn row_types() -> Self {
         Self { times: RowType::new(Dtype::F32, &[2]), tokens: RowType::new(Dtype::I32, &[CUE_TOKENS]) }
     }
+}
+
+/// That of [`Shards::tails`].
+pub fn tail_type() -> RowType {
+    RowType::new(Dtype::I32, &[])
 }
 
 /// One shard of a split.
@@ -55,6 +60,12 @@ impl Shards<'_> {
     pub fn cues(self, prefix: &str, ShardId { split, number }: ShardId) -> CueTensors<PathBuf> {
         let path = |part: &str| self.0.join(format!("{prefix}{split}_{number}.{part}"));
         CueTensors { times: path("startends"), tokens: path("caps_ids") }
+    }
+
+    /// The tokens of written captions that do not fit their rows of `caps_ids`. Only a shard that has any has this
+    /// tensor. A video's item is empty, or has the rest of each of its rows, ended by [`PADDING`].
+    pub fn tails(self, prefix: &str, ShardId { split, number }: ShardId) -> PathBuf {
+        self.0.join(format!("{prefix}{split}_{number}.caps_tails"))
     }
 
     pub fn meta(self, split: Split) -> PathBuf {
@@ -170,6 +181,13 @@ impl Shards<'_> {
         }
         Ok(CueTensors { times, tokens })
     }
+
+    /// Its [`Self::tails`], if it has any.
+    pub fn open_tails(self, prefix: &str, shard: ShardId, videos: usize) -> Result<Option<ShardedTensor>> {
+        let path = self.tails(prefix, shard);
+        let is_there = sharded::files(&path).iter().any(|file| file.exists());
+        is_there.then(|| open_tensor(&path, videos, Some(&tail_type()))).transpose()
+    }
 }
 
 fn open_tensor(path: &Path, videos: usize, row_type: Option<&RowType>) -> Result<ShardedTensor> {
@@ -194,9 +212,9 @@ pub struct ShardName<'a> {
 impl<'a> ShardName<'a> {
     /// `None` if this is not the name of a shard's data or starts.
     pub fn parse(file_name: &'a str) -> Option<Self> {
-        let strip = |name: &'a str, endings: [&str; 2]| endings.iter().find_map(|ending| name.strip_suffix(ending));
-        let tensor = strip(file_name, ["_data.npy", "_starts.npy"])?;
-        let cues = strip(tensor, [".startends", ".caps_ids"]);
+        let strip = |name: &'a str, endings: &[&str]| endings.iter().find_map(|ending| name.strip_suffix(ending));
+        let tensor = strip(file_name, &["_data.npy", "_starts.npy"])?;
+        let cues = strip(tensor, &[".startends", ".caps_ids", ".caps_tails"]);
         let (front, number) = cues.unwrap_or(tensor).rsplit_once('_')?;
         let split = Split::BOTH.into_iter().find(|split| front.ends_with(split.name()))?;
         let prefix = front.strip_suffix(split.name())?;

@@ -47,8 +47,17 @@ pub struct Names(Vec<String>);
 
 impl Names {
     pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
-        let plain = |name: &str| name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
-        Self(names.into_iter().map(plain).collect())
+        Self(names.into_iter().map(Self::plain).collect())
+    }
+
+    /// In lower case, with only its letters and digits.
+    pub fn plain(name: &str) -> String {
+        name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    }
+
+    /// Each is [plain](Self::plain).
+    pub fn as_slice(&self) -> &[String] {
+        &self.0
     }
 
     /// Of the first of `wanted` that is there. Those are written as [`ID_NAMES`] are.

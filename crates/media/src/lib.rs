@@ -25,6 +25,7 @@ mod processor;
 mod reader;
 mod shortcut;
 mod size;
+mod text_tracks;
 mod thumbnails;
 mod tone;
 
@@ -34,4 +35,5 @@ pub use frames::FrameReader;
 pub use limits::{MAX_PIXELS, MAX_SECONDS};
 pub use reader::{Clip, ClipReader, Findings};
 pub use reelpack_dataset::store::{Cause, Failure, Recipe, Scaler};
+pub use text_tracks::{Subtitles, TextTrack, subtitles, text_tracks};
 pub use thumbnails::{Thumbnail, thumbnails};

@@ -5,11 +5,16 @@
 
 pub mod curate;
 pub mod dedup;
+pub mod embedded;
 mod formats;
+pub mod language;
+mod lengths;
 mod losses;
 pub mod mask;
+mod meaning;
 pub mod metadata;
 pub mod minhash;
+mod options;
 pub mod record;
 mod rows;
 mod script;
@@ -18,7 +23,9 @@ pub mod stats;
 mod track;
 pub mod write;
 
+pub use lengths::Lengths;
 pub use losses::Losses;
+pub use options::{ColumnNames, Hints, Options, TimeUnit};
 pub use source::Source;
 pub use stats::Stats;
-pub use track::{Cue, Pass, Reading, Track, Tracks};
+pub use track::{Cue, Kind, Pass, Reading, Subset, Track, Tracks};

@@ -1,6 +1,7 @@
 //! Counts the captions that could not be read, and names the first of them.
 
 use std::fmt;
+use std::ops::Add;
 
 use reelpack_runtime::progress::{MAX_NAMED, counted, note};
 use serde::{Deserialize, Serialize};
@@ -17,12 +18,12 @@ impl Losses {
         self.bad_records + self.bad_cues
     }
 
-    pub(crate) fn add_record(&mut self, problem: &str) {
+    pub fn add_record(&mut self, problem: &str) {
         self.name(problem);
         self.bad_records += 1;
     }
 
-    pub(crate) fn add_cue(&mut self, problem: &str) {
+    pub fn add_cue(&mut self, problem: &str) {
         self.name(problem);
         self.bad_cues += 1;
     }
@@ -33,6 +34,14 @@ impl Losses {
             MAX_NAMED => note("Further bad captions are only counted."),
             _ => {}
         }
+    }
+}
+
+impl Add for Losses {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { bad_records: self.bad_records + other.bad_records, bad_cues: self.bad_cues + other.bad_cues }
     }
 }
 

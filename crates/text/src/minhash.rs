@@ -13,9 +13,13 @@ use unicode_normalization::char::is_combining_mark;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::script::is_unspaced;
-use crate::track::Cue;
+use crate::track::{Cue, Kind};
 
 const GRAM: usize = 5;
+/// Different ones, of about 20 words.
+const LEAST_SPOKEN_GRAMS: usize = 16;
+/// Written captions are often drawn from a template, or shared by all videos of a class.
+const LEAST_WRITTEN_GRAMS: usize = 64;
 pub const BANDS: usize = 14;
 const ROWS: usize = 8;
 const PERMUTATIONS: usize = BANDS * ROWS;
@@ -25,8 +29,12 @@ const PERMUTATIONS: usize = BANDS * ROWS;
 pub struct Signature([u64; BANDS]);
 
 impl Signature {
-    /// `None` if the cues have fewer than `least` different 5-grams.
-    pub fn of(cues: &[Cue], least: usize) -> Option<Self> {
+    /// `None` if the cues say so little that unrelated videos may say the same.
+    pub fn of(cues: &[Cue], kind: Kind) -> Option<Self> {
+        let least = match kind {
+            Kind::Speech => LEAST_SPOKEN_GRAMS,
+            Kind::Written => LEAST_WRITTEN_GRAMS,
+        };
         let grams = gram_hashes(cues);
         if !has_different(&grams, least) {
             return None;

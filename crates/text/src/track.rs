@@ -2,27 +2,32 @@
 
 use std::sync::Arc;
 
-pub use reelpack_dataset::Cue;
+pub use reelpack_dataset::{Cue, Kind, Subset};
 use reelpack_runtime::Result;
 
 use crate::losses::Losses;
 
 /// The captions of one video.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Track {
     pub id: String,
     /// Their file, relative to the folder that was named. Of a file that was named, only the name.
     pub source: Arc<str>,
     pub cues: Vec<Cue>,
+    pub kind: Kind,
+    /// Where its file puts the video.
+    pub subset: Option<Subset>,
+    /// Its file showed each line whole, so words that come again were said again.
+    pub never_rolls: bool,
 }
 
-/// How the texts of `raw_caption.json` and of pickles are taken. Other formats always lose their markup.
+/// How the speech in `raw_caption.json` and in pickles is taken. That of other formats always loses its markup.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reading {
     /// They may have been through `dedup`, and must not lose their markup twice.
     Verbatim,
     WithoutMarkup,
-    /// MMPT skips a text that JSON holds as a number.
+    /// MMPT skips a text that JSON holds as a number, and takes all that has times for speech, as it is shown.
     LikeMmpt,
 }
 

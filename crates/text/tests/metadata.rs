@@ -84,6 +84,13 @@ fn parquet_keeps_lists_and_the_digits_of_floats() {
 }
 
 #[test]
+fn a_missing_number_leaves_its_column_one_of_numbers() {
+    let table = read("t.csv", "id,score,country\na,NaN,NA\nb,1.5,DE\n", Naming::Name).unwrap();
+    assert_eq!(row(&table, "a"), r#"{"country":"NA"}"#);
+    assert_eq!(row(&table, "b"), r#"{"score":1.5,"country":"DE"}"#);
+}
+
+#[test]
 fn errors_name_the_file_the_place_and_the_cause() {
     for (name, content, expected) in [
         ("t.csv", "name,label\na,cat\n", "t.csv: has no column that names the video"),
@@ -104,7 +111,7 @@ fn errors_name_the_file_the_place_and_the_cause() {
 fn our_tables_and_tables_of_labels_among_videos_are_no_captions() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
-    let find = || Source::find(&[PathBuf::from(folder.path())], None, Naming::Name).unwrap();
+    let find = || Source::find(&[PathBuf::from(folder.path())], &Default::default()).unwrap();
     let cue_columns = "optional binary id; required float start; required float end; optional binary text;";
     fs::write(path("a.mp4"), "").unwrap();
     fs::write(path("labels.csv"), "id,label\na,cat\n").unwrap();

@@ -10,6 +10,7 @@ use std::{fmt, fs};
 
 use reelpack_dataset::layout::Split;
 use reelpack_dataset::{Dataset, IoContext, names_in, remove_if_present};
+use reelpack_runtime::scan;
 
 use format::Videos;
 pub use format::{Format, Options};
@@ -42,7 +43,9 @@ pub fn export(folder: &Path, format: &dyn Format, out: &Path, options: &Options)
     let files = format.write(&splits, &draft, options).and_then(|drafts| replace(format, &drafts, &draft, out));
     // With it goes whatever a killed export left there.
     let _ = fs::remove_dir_all(&draft);
-    Ok(Summary { videos: datasets.iter().map(Dataset::len).sum(), files: files? })
+    let files = files?;
+    scan::mark_export(out, &files)?;
+    Ok(Summary { videos: datasets.iter().map(Dataset::len).sum(), files })
 }
 
 fn replace(format: &dyn Format, drafts: &[PathBuf], draft: &Path, out: &Path) -> Result<Vec<PathBuf>> {

@@ -136,7 +136,7 @@ fn write_arrays(group: &mut RowGroup, videos: &[Video], rows_per_second: f64) ->
     };
     let times = |video: &Video| Lists { values: video.times.concat(), lengths: vec![2; video.times.len()] };
     let tokens = |video: &Video| {
-        let lengths = (0..video.tokens.len()).map(|cue| video.cue(cue).len()).collect();
+        let lengths = video.whole_cues().map(|[row, tail]| row.len() + tail.len()).collect();
         Lists { values: video.text().collect(), lengths }
     };
     let ids: Vec<ByteArray> = videos.iter().map(|video| video.id.into()).collect();

@@ -11,7 +11,6 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use reelpack_dataset::generation::Generation;
-use reelpack_dataset::id::Naming;
 use reelpack_dataset::layout::{self, Split};
 use reelpack_dataset::shards::{FeatureShard, Shards};
 use reelpack_dataset::store::{Manifest, Settings};
@@ -101,10 +100,10 @@ impl Facts {
         }
         let published = generation.path(layout::CAPTIONS);
         if published.exists() {
-            facts.add_captions(&Source::open(&published, None, Naming::Name)?, &seconds)?;
+            facts.add_captions(&Source::open(&published, &Default::default())?, &seconds)?;
         }
         let raw = match &options.captions {
-            Some(path) => Some(Source::open(path, None, Naming::Name)?),
+            Some(path) => Some(Source::open(path, &Default::default())?),
             None => Captions::last_given(folder).and_then(Result::ok),
         };
         if let Some(raw) = raw {

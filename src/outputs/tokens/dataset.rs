@@ -21,6 +21,7 @@ use crate::progress::note;
 const NAME: &str = "tokenize";
 
 pub struct TokenShards {
+    options: Options,
     /// `None` without captions.
     own: Option<TokenSet>,
     /// Those that can be made again.
@@ -33,18 +34,24 @@ pub struct TokenShards {
 
 impl TokenShards {
     /// `corpus` is as the `dataset` has published it.
-    pub fn open(options: Option<&Options>, corpus: &Corpus, dataset: &Path) -> Result<Self> {
+    pub fn open(options: &Options, has_captions: bool, corpus: &Corpus, dataset: &Path) -> Result<Self> {
         let folder = dataset.join(layout::SHARDS);
         let shards = Shards(&folder);
         let built = corpus.state.settings.as_ref().and_then(|settings| settings.tokenize.as_ref());
-        let own = options.map(TokenSet::load).transpose()?;
+        let own = has_captions.then(|| TokenSet::load(options)).transpose()?;
         let mut prefixes = shards.prefixes()?;
         if let Some(own) = &own {
             own.must_not_replace_another(shards, &own.settings.prefix(), built)?;
             prefixes.remove(&own.settings.prefix());
         }
 
-        let mut tokens = Self { own, others: Vec::new(), foreign: Vec::new(), listed_before: listed(corpus) };
+        let mut tokens = Self {
+            options: options.clone(),
+            own,
+            others: Vec::new(),
+            foreign: Vec::new(),
+            listed_before: listed(corpus),
+        };
         for prefix in prefixes {
             let (settings, file) = match built.filter(|built| built.prefix() == prefix) {
                 Some(built) => (Some(built.clone()), Store(&dataset.join(layout::STORE)).tokenizer()),
@@ -53,7 +60,7 @@ impl TokenShards {
             match settings.filter(|settings| settings.prefix() == prefix && file.exists() && tokens.own.is_some()) {
                 Some(mut settings) => {
                     // With --truncate, the lists may have videos that have no cue without it.
-                    settings.truncate |= options.is_some_and(|options| options.truncate);
+                    settings.truncate |= options.truncate;
                     tokens.others.push(TokenSet::load(&Options::with_copy(&settings, &file))?);
                 }
                 None => tokens.foreign.push(prefix),
@@ -98,6 +105,17 @@ impl Options {
 impl Output for TokenShards {
     fn name(&self) -> &'static str {
         NAME
+    }
+
+    /// Only now is it known whether the videos have text inside them.
+    fn adapt(&mut self, corpus: &Corpus) -> Result<()> {
+        if !corpus.has_captions() {
+            self.own = None;
+            self.others.clear();
+        } else if self.own.is_none() {
+            self.own = Some(TokenSet::load(&self.options)?);
+        }
+        Ok(())
     }
 
     fn settings(&self) -> Option<Value> {

@@ -56,11 +56,12 @@ pub struct Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Counts { cues_read, cues_written, tokens, divided, truncated, late, blank } = self.counts;
+        let Counts { cues_read, cues_written, tokens, divided, long, truncated, late, blank } = self.counts;
         let cues = counted(cues_read, "cue");
         write!(f, "tokenize: {cues} read, {cues_written} written with {}{}", counted(tokens, "token"), self.losses)?;
         let notes = [
             (divided, "divided for length"),
+            (long, "too long for a row, of which MMPT's trainer sees only the start"),
             (truncated, "cut short, as --truncate asks"),
             (late, "left out for starting after the video's end"),
             (blank, "left out for having no text"),

@@ -2,11 +2,12 @@
 
 use std::ops::{AddAssign, Range};
 
+use reelpack_dataset::shards::CUE_TOKENS;
 use serde::{Deserialize, Serialize};
 
 use super::Tokenizer;
 use crate::Result;
-use crate::captions::Cue;
+use crate::captions::{Cue, Kind};
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Counts {
@@ -15,6 +16,9 @@ pub struct Counts {
     pub tokens: usize,
     /// Long cues that became several.
     pub divided: usize,
+    /// Long written captions, which stay one row and have a tail.
+    #[serde(default)]
+    pub long: usize,
     /// Long cues that `--truncate` cut short.
     pub truncated: usize,
     /// Cues, or parts of divided ones, that start after their video's end.
@@ -28,15 +32,18 @@ impl AddAssign for Counts {
         self.cues_written += other.cues_written;
         self.tokens += other.tokens;
         self.divided += other.divided;
+        self.long += other.long;
         self.truncated += other.truncated;
         self.late += other.late;
         self.blank += other.blank;
     }
 }
 
-/// A video's rows as words: all the times, then each row's length and ids.
+/// A video's rows as words: all the times, then each row's length and ids, which may be over [`CUE_TOKENS`].
 pub struct Rows {
     pub words: Vec<u32>,
+    /// The length of its item among the tails.
+    pub tail_len: usize,
     pub counts: Counts,
 }
 
@@ -49,13 +56,14 @@ struct Row {
 }
 
 impl Rows {
-    pub fn new(cues: &[Cue], video_end: f64, tokenizer: &Tokenizer, truncate: bool) -> Result<Self> {
+    pub fn new(cues: &[Cue], kind: Kind, video_end: f64, tokenizer: &Tokenizer, truncate: bool) -> Result<Self> {
         let mut counts = Counts { cues_read: cues.len(), ..Counts::default() };
         let mut rows = Vec::with_capacity(cues.len());
         let mut all_tokens = Vec::<u32>::new();
         let mut tokens = Vec::new();
         let mut parts = Vec::new();
-        for Cue { start, end, text } in cues {
+        for cue @ Cue { start, text, .. } in cues {
+            let end = if cue.is_timed() { cue.end } else { video_end };
             if truncate {
                 counts.truncated += usize::from(tokenizer.encode_truncated(text, &mut tokens)?);
                 parts.clear();
@@ -63,6 +71,10 @@ impl Rows {
             } else if text.trim().is_empty() {
                 counts.blank += 1;
                 continue;
+            } else if kind == Kind::Written {
+                tokenizer.encode(text, &mut tokens)?;
+                parts.clear();
+                parts.push(0..tokens.len());
             } else {
                 tokenizer.encode_whole(text, &mut tokens, &mut parts)?;
                 counts.divided += usize::from(parts.len() > 1);
@@ -70,7 +82,7 @@ impl Rows {
             let time_at = |token: usize| start + (end - start) * token as f64 / tokens.len().max(1) as f64;
             for part in &parts {
                 let part_start = time_at(part.start);
-                let part_end = if part.end == tokens.len() { *end } else { time_at(part.end) };
+                let part_end = if part.end == tokens.len() { end } else { time_at(part.end) };
                 if part_start >= video_end && !truncate {
                     counts.late += 1;
                 } else {
@@ -88,9 +100,11 @@ impl Rows {
             words.push(row.tokens.len() as u32);
             words.extend(&all_tokens[row.tokens.clone()]);
             counts.tokens += row.tokens.len();
+            counts.long += usize::from(row.tokens.len() > CUE_TOKENS);
         }
         counts.cues_written = rows.len();
-        Ok(Self { words, counts })
+        let tails = rows.iter().map(|row| row.tokens.len().saturating_sub(CUE_TOKENS) + 1);
+        Ok(Self { words, tail_len: if counts.long > 0 { tails.sum() } else { 0 }, counts })
     }
 }
 

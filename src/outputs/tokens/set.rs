@@ -3,11 +3,11 @@
 //! Captions come in their file's order and leave in the lists', so each video's rows wait in a
 //! nameless temporary file in between. Memory does not grow with the captions.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 use reelpack_dataset::layout::Split;
 use reelpack_dataset::shards::{FeatureShard, ShardId, Shards};
@@ -42,6 +42,18 @@ struct Job {
     /// Of each video, in seconds.
     ends: Vec<f64>,
     fingerprint: Fingerprint,
+    /// One for each video, once the captions have been read.
+    spooled: Vec<Spooled>,
+    counts: Counts,
+}
+
+/// Where a video is among the jobs.
+#[derive(Clone, Copy)]
+struct Slot {
+    job: u32,
+    item: u32,
+    /// In seconds.
+    end: f64,
 }
 
 impl TokenSet {
@@ -97,16 +109,17 @@ impl TokenSet {
         }
 
         let spool = tempfile::tempfile_in(shards.0).or_cannot("write in", shards.0)?;
-        let (spooled, losses) = self.fill_spool(texts.tracks, &jobs, &spool, shards.0)?;
-        let has_no_cue = |id: &&String| spooled.get(&Key::of(id)).is_none_or(|video| video.counts.cues_written == 0);
-        if let Some(id) = jobs.iter().flat_map(|job| &job.ids).find(has_no_cue) {
+        let losses = self.fill_spool(texts.tracks, &mut jobs, &spool, shards.0)?;
+        let mut videos = jobs.iter().flat_map(|job| job.ids.iter().zip(&job.spooled));
+        if let Some((id, _)) = videos.find(|(_, video)| video.rows == 0) {
             let problem = format!("has no cue that starts within the video {id:?}, and MMPT's trainer needs one");
             let remedy = "make the lists with `reelpack split --captions`, and shard again";
             return Err(Error::invalid(texts.path, format!("{problem}; {remedy}")));
         }
         let make = |job: &Job| {
-            let videos: Vec<&Spooled> = job.ids.iter().map(|id| &spooled[&Key::of(id)]).collect();
-            ledger.or_make(job.fingerprint, || write_shard(&spool, &videos, &shards.cues(prefix, job.shard)))
+            let write =
+                || write_shard(&spool, &job.spooled, &shards.cues(prefix, job.shard), &shards.tails(prefix, job.shard));
+            ledger.or_make(job.fingerprint, || Ok((job.counts, write()?)))
         };
         let made: Vec<Counts> = jobs.par_iter().with_max_len(1).map(make).collect::<Result<_>>()?;
         made.into_iter().for_each(|shard| counts += shard);
@@ -121,36 +134,39 @@ impl TokenSet {
         let job = |FeatureShard { shard, ids, tensor }| {
             let ends: Vec<f64> = tensor.lengths().map(|rows| rows as f64 / rows_per_second).collect();
             let videos = Fingerprint::of_each(ids.iter().zip(&ends).map(|(id, end)| (id, end.to_bits(), hash(id))));
-            Job { shard, ids, ends, fingerprint: fingerprint(("tokens", prefix, &self.settings, shard, videos)) }
+            let fingerprint = fingerprint(("tokens", prefix, &self.settings, shard, videos));
+            Job { shard, ids, ends, fingerprint, spooled: Vec::new(), counts: Counts::default() }
         };
         Ok(shards.open_features(&Split::BOTH)?.into_iter().map(job).collect())
     }
 
-    fn fill_spool(
-        &self,
-        tracks: &impl Tracks,
-        jobs: &[Job],
-        spool: &File,
-        folder: &Path,
-    ) -> Result<(HashMap<Key, Spooled>, Losses)> {
-        let ends: HashMap<Key, f64> =
-            jobs.iter().flat_map(|job| job.ids.iter().map(|id| Key::of(id)).zip(job.ends.iter().copied())).collect();
-        let work = |Track { id, cues, .. }| {
-            let key = Key::of(&id);
-            Rows::new(&cues, ends[&key], &self.tokenizer, self.settings.truncate).map(|rows| (key, rows))
+    fn fill_spool(&self, tracks: &impl Tracks, jobs: &mut [Job], spool: &File, folder: &Path) -> Result<Losses> {
+        let mut slots = HashMap::default();
+        slots.reserve(jobs.iter().map(|job| job.ids.len()).sum());
+        for (job, Job { ids, ends, spooled, .. }) in (0..).zip(&mut *jobs) {
+            *spooled = vec![Spooled::default(); ids.len()];
+            for (item, (id, &end)) in (0..).zip(ids.iter().zip(&*ends)) {
+                slots.insert(Key::of(id), Slot { job, item, end });
+            }
+        }
+        let work = |Track { id, cues, kind, .. }| {
+            let slot: Slot = slots[&Key::of(&id)];
+            Rows::new(&cues, kind, slot.end, &self.tokenizer, self.settings.truncate).map(|rows| (slot, rows))
         };
         let mut writer = BufWriter::with_capacity(1 << 20, spool);
-        let mut spooled = HashMap::with_capacity(ends.len());
         let mut offset = 0;
-        let take = |worked: Result<(Key, Rows)>| {
-            let (key, Rows { words, counts }) = worked?;
-            writer.write_all(bytemuck::cast_slice(&words)).or_cannot("write in", folder)?;
-            spooled.insert(key, Spooled { offset, words: words.len(), counts });
-            offset += size_of_val(&words[..]) as u64;
+        let take = |worked: Result<(Slot, Rows)>| {
+            let (slot, rows) = worked?;
+            writer.write_all(bytemuck::cast_slice(&rows.words)).or_cannot("write in", folder)?;
+            let spooled = Spooled::new(offset, &rows);
+            offset = spooled.end();
+            let job = &mut jobs[slot.job as usize];
+            job.spooled[slot.item as usize] = spooled;
+            job.counts += rows.counts;
             Ok(())
         };
-        let losses = tracks.for_each("tokenize", |id| ends.contains_key(&Key::of(id)), work, take)?;
+        let losses = tracks.for_each("tokenize", |id| slots.contains_key(&Key::of(id)), work, take)?;
         writer.flush().or_cannot("write in", folder)?;
-        Ok((spooled, losses))
+        Ok(losses)
     }
 }

@@ -54,7 +54,8 @@ impl Tokenizer {
         &self.plain.path
     }
 
-    fn encode(&self, text: &str, tokens: &mut Vec<Token>) -> Result<()> {
+    /// Fills `tokens` with all of the text.
+    pub fn encode(&self, text: &str, tokens: &mut Vec<Token>) -> Result<()> {
         tokens.clear();
         let Some(known) = self.known_words.get(rayon::current_thread_index().unwrap_or(0)) else {
             return Ok(self.plain.append(text, tokens)?);

@@ -10,7 +10,6 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use reelpack_dataset::generation::Generation;
-use reelpack_dataset::id::Naming;
 use reelpack_dataset::store::Manifest;
 use reelpack_dataset::{Catalogue, Cue, Cursor, IoContext, Key, layout};
 use serde::Serialize;
@@ -132,7 +131,7 @@ fn cues_in_file(moments: &[Moment], captions: &Path) -> Result<HashMap<Key, Vec<
         found.insert(Key::of(&id), cues);
         Ok(())
     };
-    let captions = Source::open(captions, None, Naming::Name)?;
+    let captions = Source::open(captions, &Default::default())?;
     captions.for_each("captions", |id| wanted.contains(&Key::of(id)), |track| track, take)?;
     Ok(found)
 }

@@ -154,9 +154,10 @@ impl Verdict {
         let removals = decision.removal_lines();
         let (curation, record) = match decision.outcome {
             Outcome::Kept(kept) if !kept.is_changed => return None,
-            Outcome::Kept(kept) => {
-                (Curation { removals, cues: kept.cues.len(), ..Curation::default() }, Some(record::encode(&kept.cues)))
-            }
+            Outcome::Kept(kept) => (
+                Curation { removals, cues: kept.cues.len(), ..Curation::default() },
+                Some(record::encode(&kept.cues, kept.kind)),
+            ),
             Outcome::Removed(_) => (Curation { is_removed: true, removals, ..Curation::default() }, None),
         };
         Some(Self { id: decision.id, curation, record })

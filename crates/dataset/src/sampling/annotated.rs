@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Clip, ClipOptions, Draw, Random, SpecialIds};
 use crate::downstream::{self, Annotations, Filmed, Set};
-use crate::{Error, Features, Result, tokenizer};
+use crate::{Features, Result, tokenizer};
 
 /// A training set has an item for each clip, whose text is drawn. A test set has one for each text.
 pub struct Annotated {
@@ -26,12 +26,7 @@ impl Annotated {
             fixed.take(if set.is_for_training() { 1 } else { usize::MAX })
         });
         let tokenizer = tokenizer::Plain::open(tokenizer)?;
-        let id = |token| tokenizer.inner.token_to_id(token).map(|id| id as i32);
-        let special = options
-            .special_ids
-            .or_else(|| Some(SpecialIds { cls: id("[CLS]")?, sep: id("[SEP]")?, pad: id("[PAD]")? }));
-        let special = special
-            .ok_or_else(|| Error::invalid(&tokenizer.path, "lacks [CLS], [SEP] or [PAD]; give the special ids"))?;
+        let special = options.special_ids.map_or_else(|| SpecialIds::in_vocabulary(&tokenizer), Ok)?;
         Ok(Self { items: items.collect(), shape: options.shape(filmed.width)?, filmed, tokenizer, special })
     }
 
@@ -71,9 +66,6 @@ impl Annotated {
         sample.rows(rows.len()).copy_from_slice(&file.floats(rows)?);
 
         let text = &clip.texts[text.unwrap_or_else(|| Random(draw.noise).between(0, clip.texts.len() - 1))];
-        let mut tokens = Vec::new();
-        self.tokenizer.append(text, &mut tokens)?;
-        sample.set_text(tokens.into_iter().map(|token| u32::from(token) as i32), self.special);
-        Ok(())
+        sample.tokenize(text, &self.tokenizer, self.special)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Clip, ClipOptions, Draw, Random, SpecialIds};
 use crate::time::rows_touched;
-use crate::{Dataset, Error, Result, Video};
+use crate::{Dataset, Error, Result};
 
 /// A run of cues stops growing at this length.
 const MAX_TEXT_SECONDS: f32 = 256.0;
@@ -32,9 +32,7 @@ impl Clips {
                 video.id
             ));
         }
-        let width =
-            dataset.videos().next().map_or(Ok(0), |video| video.features.row_type.float_width(dataset.folder()))?;
-        Ok(Self { shape: options.shape(width)?, dataset, overlapped: options.overlapped, special })
+        Ok(Self { shape: options.shape(dataset.float_width()?)?, dataset, overlapped: options.overlapped, special })
     }
 
     pub fn dataset(&self) -> &Dataset {
@@ -77,7 +75,7 @@ impl Clips {
         let (video, (cues, rows)) = (self.dataset.video(draw.item), self.choose(draw));
         let features = video.features.slice(rows);
         features.row_type.dtype.widen(features.bytes, clip.rows(features.len));
-        clip.set_text(Video { tokens: &video.tokens[cues], ..video }.text(), self.special);
+        clip.set_text(cues.flat_map(|index| video.cue(index)).copied(), self.special);
     }
 }
 

@@ -1,19 +1,21 @@
-//! Training samples. [`Order`] says which item comes at each step, and [`Clips`], [`Annotated`] or
-//! [`Windows`] makes the sample. All are pure functions, so any process can compute any step.
+//! Training samples. [`Order`] says which item comes at each step, and [`Clips`], [`Pairs`], [`Annotated`]
+//! or [`Windows`] makes the sample. All are pure functions, so any process can compute any step.
 
 mod annotated;
 mod clips;
 mod order;
+mod pairs;
 mod sample;
 mod windows;
 
 pub use annotated::Annotated;
 pub use clips::Clips;
 pub use order::{Batches, Draw, Order, Stage};
+pub use pairs::{Pair, PairOptions, Pairs};
 pub use sample::{Clip, ClipOptions};
 pub use windows::{Windows, document};
 
-use crate::{Dataset, Error, Result};
+use crate::{Dataset, Error, Result, tokenizer};
 
 /// The ids of a tokenizer's special tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +27,13 @@ pub struct SpecialIds {
 
 impl SpecialIds {
     pub const BERT: Self = Self { cls: 101, sep: 102, pad: 0 };
+
+    /// By the names that BERT gives them.
+    fn in_vocabulary(tokenizer: &tokenizer::Plain) -> Result<Self> {
+        let id = |token| tokenizer.inner.token_to_id(token).map(|id| id as i32);
+        let found = || Some(Self { cls: id("[CLS]")?, sep: id("[SEP]")?, pad: id("[PAD]")? });
+        found().ok_or_else(|| Error::invalid(&tokenizer.path, "lacks [CLS], [SEP] or [PAD]; give the special ids"))
+    }
 
     /// Shards do not record them, so only those of Google's BERT vocabularies are known.
     pub fn of(dataset: &Dataset) -> Result<Self> {

@@ -1,7 +1,7 @@
 //! The four arrays of a sample of clip and text, as MMPT has them.
 
 use super::SpecialIds;
-use crate::{Error, Result};
+use crate::{Error, Result, tokenizer};
 
 #[derive(Clone, Copy, Debug)]
 pub struct ClipOptions {
@@ -49,6 +49,13 @@ impl Clip<'_> {
         padding.fill(0.0);
         mark(self.vmasks, rows);
         values
+    }
+
+    pub(super) fn tokenize(self, text: &str, tokenizer: &tokenizer::Plain, special: SpecialIds) -> Result<()> {
+        let mut tokens = Vec::new();
+        tokenizer.append(text, &mut tokens)?;
+        self.set_text(tokens.into_iter().map(|token| u32::from(token) as i32), special);
+        Ok(())
     }
 
     pub(super) fn set_text(self, text: impl Iterator<Item = i32>, SpecialIds { cls, sep, pad }: SpecialIds) {

@@ -29,7 +29,7 @@ impl Windows {
         }
         let separator = separator.map_or_else(|| SpecialIds::of(&dataset).map(|ids| ids.sep), Ok)?;
         let add = |total: &mut u64, video: Video| {
-            *total += (0..video.tokens.len()).map(|cue| video.cue(cue).len() as u64).sum::<u64>() + 1;
+            *total += video.whole_cues().flatten().map(|ids| ids.len() as u64).sum::<u64>() + 1;
             Some(*total)
         };
         let ends = dataset.videos().scan(0, add).collect();

@@ -76,6 +76,10 @@ impl Sources {
         }
     }
 
+    pub fn remove_captions(&mut self, name: &str) {
+        self.captions = self.captions.split(", ").filter(|other| *other != name).collect::<Vec<_>>().join(", ");
+    }
+
     pub fn add_captions(&mut self, name: &str) {
         if self.captions.is_empty() {
             self.captions = name.to_owned();

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::{Cause, Span};
 use crate::layout::Split;
-use crate::{Stats, Xxh3};
+use crate::{Kind, Stats, Subset, Xxh3};
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -79,6 +79,11 @@ impl Video {
         let mut columns = self.info.to_map();
         columns.extend(self.metadata.to_map());
         columns
+    }
+
+    /// That of its text.
+    pub fn kind(&self) -> Kind {
+        self.text.as_ref().map(|text| text.kind).unwrap_or_default()
     }
 
     pub fn is_curated_out(&self) -> bool {
@@ -165,14 +170,43 @@ impl Hash for Columns {
 /// A video's deduplicated cues.
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct Text {
-    /// The caption file.
+    /// The caption file, or the video's own if the text is embedded.
     pub source: Box<str>,
     /// Stands for the name of the file or folder that was given. Only that can take the text away again.
+    /// For embedded text, it stands for the options that it was read with.
     pub origin: Xxh3,
     /// In [`super::Store::cues_file`].
     pub span: Span,
     pub before_dedup: Stats,
     pub stats: Stats,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: Kind,
+    /// Where the caption file puts the video. A `split` in its metadata counts for more.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subset: Option<Subset>,
+    /// Whether any caption has no times, and waits to end with the video.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_open_ends: bool,
+    /// Whether it comes from a text track.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_embedded: bool,
+}
+
+impl Text {
+    /// Of timed speech from a caption file.
+    pub fn new(source: Box<str>, origin: Xxh3, span: Span, stats: Stats) -> Self {
+        Self {
+            source,
+            origin,
+            span,
+            before_dedup: stats,
+            stats,
+            kind: Kind::Speech,
+            subset: None,
+            has_open_ends: false,
+            is_embedded: false,
+        }
+    }
 }
 
 /// What curation did to a video.
@@ -224,7 +258,7 @@ impl fmt::Display for Reason {
             Self::DuplicateOfExcluded => "nearly the same as an excluded one",
             Self::BridgesSplits => "nearly the same as videos on both sides",
             Self::Failed => "that failed, without captions",
-            Self::TestSplit => "that the metadata puts in the test split",
+            Self::TestSplit => "in the test split",
             Self::CopyOfHeldOut => "kept out of train for being a copy of one in val or test",
         })
     }

@@ -167,6 +167,18 @@ impl<T: DataType> Decoded<T> {
         Ok(decoded)
     }
 
+    /// Those of a column without lists, with `null` for each that is missing.
+    pub fn filled_with(self, null: T::T) -> Vec<T::T> {
+        if self.definitions.len() <= self.values.len() {
+            return self.values;
+        }
+        let mut present = self.values.into_iter();
+        self.definitions
+            .iter()
+            .map(|&level| (level > 0).then(|| present.next()).flatten().unwrap_or(null.clone()))
+            .collect()
+    }
+
     fn into_values(self, convert: impl Fn(T::T) -> Value) -> Vec<Value> {
         let mut present = self.values.into_iter().map(convert);
         let mut next = || present.next().unwrap_or_default();

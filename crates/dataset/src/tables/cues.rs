@@ -12,10 +12,10 @@ use parquet::schema::parser::parse_message_type;
 
 use super::Writer;
 use super::column::{Decoded, to_string};
-use crate::{Checksum, Cue, Result};
+use crate::{Checksum, Cue, Kind, Result};
 
 const SCHEMA: &str = "message cues {
-    required binary id (STRING); required double start; required double end;
+    required binary id (STRING); required double start; optional double end;
     required binary text (STRING); required binary kind (STRING); required binary source (STRING);
 }";
 /// Reading one video's text decodes a whole group.
@@ -26,6 +26,7 @@ pub struct CueRows<'a> {
     pub id: &'a str,
     /// The caption file.
     pub source: &'a str,
+    pub kind: Kind,
     pub cues: Vec<Cue>,
 }
 
@@ -40,6 +41,7 @@ struct Waiting {
     starts: Vec<f64>,
     ends: Vec<f64>,
     texts: Vec<ByteArray>,
+    kinds: Vec<ByteArray>,
     sources: Vec<ByteArray>,
 }
 
@@ -55,9 +57,10 @@ impl CuesWriter {
         Ok(Self { writer: Writer::create(path, fields, properties)?, waiting: Waiting::default() })
     }
 
-    pub fn append(&mut self, CueRows { id, source, cues }: CueRows) -> Result<()> {
+    pub fn append(&mut self, CueRows { id, source, kind, cues }: CueRows) -> Result<()> {
         let waiting = &mut self.waiting;
         waiting.ids.extend(repeat_n(id.into(), cues.len()));
+        waiting.kinds.extend(repeat_n(kind.name().into(), cues.len()));
         waiting.sources.extend(repeat_n(source.into(), cues.len()));
         for Cue { start, end, text } in cues {
             waiting.starts.push(start);
@@ -68,13 +71,15 @@ impl CuesWriter {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let Waiting { ids, starts, ends, texts, sources } = std::mem::take(&mut self.waiting);
+        let Waiting { ids, starts, mut ends, texts, kinds, sources } = std::mem::take(&mut self.waiting);
+        let has_end: Vec<i16> = ends.iter().map(|end| end.is_finite().into()).collect();
+        ends.retain(|end| end.is_finite());
         self.writer.write_group(|group| {
             group.write::<ByteArrayType>(&ids, None, None)?;
             group.write::<DoubleType>(&starts, None, None)?;
-            group.write::<DoubleType>(&ends, None, None)?;
+            group.write::<DoubleType>(&ends, Some(&has_end), None)?;
             group.write::<ByteArrayType>(&texts, None, None)?;
-            group.write::<ByteArrayType>(&vec![ByteArray::from("speech"); ids.len()], None, None)?;
+            group.write::<ByteArrayType>(&kinds, None, None)?;
             group.write::<ByteArrayType>(&sources, None, None)
         })
     }
@@ -93,6 +98,7 @@ pub struct CueGroup {
     starts: Vec<f64>,
     ends: Vec<f64>,
     texts: Vec<ByteArray>,
+    kinds: Vec<ByteArray>,
 }
 
 impl CueGroup {
@@ -100,9 +106,14 @@ impl CueGroup {
         Ok(Self {
             ids: Decoded::<ByteArrayType>::read(group, 0)?.values,
             starts: Decoded::<DoubleType>::read(group, 1)?.values,
-            ends: Decoded::<DoubleType>::read(group, 2)?.values,
+            ends: Decoded::<DoubleType>::read(group, 2)?.filled_with(f64::INFINITY),
             texts: Decoded::<ByteArrayType>::read(group, 3)?.values,
+            kinds: Decoded::<ByteArrayType>::read(group, 4)?.values,
         })
+    }
+
+    pub fn kind(&self, row: usize) -> Kind {
+        self.kinds.get(row).and_then(|name| Kind::named(name.as_utf8().ok()?)).unwrap_or_default()
     }
 
     /// `None` unless the row is a cue of this video.

@@ -106,7 +106,7 @@ impl<'a> Curator<'a> {
     fn examine(&self, track: Track, videos: &dyn Videos) -> Examined {
         let removal = self.judge.removal(&track, videos);
         let is_compared = removal.is_none() && self.options.drop_duplicates;
-        let signature = if is_compared { Signature::of(&track.cues, 1) } else { None };
+        let signature = if is_compared { Signature::of(&track.cues, track.kind) } else { None };
         Examined { id: track.id, removal, signature }
     }
 
@@ -125,12 +125,12 @@ impl<'a> Curator<'a> {
             }
             _ => Mismatches::default(),
         };
-        let Track { id, source, cues } = track;
+        let Track { id, source, cues, kind, .. } = track;
         let outcome = if mismatches.took_all {
             Outcome::Removed(Removal::PictureMatch)
         } else {
             let is_changed = masked != Masked::default() || !mismatches.dropped.is_empty();
-            Outcome::Kept(Kept { source: source.to_string(), cues, is_changed, masked })
+            Outcome::Kept(Kept { source: source.to_string(), cues, kind, is_changed, masked })
         };
         Ok(Decision { id, outcome, dropped_cues: mismatches.dropped })
     }

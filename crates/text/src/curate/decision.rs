@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::rule::Rule;
 use crate::mask::Masked;
-use crate::track::Cue;
+use crate::track::{Cue, Kind};
 
 const PICTURE_RULE: &str = "min_picture_match";
 
@@ -30,6 +30,7 @@ pub struct Kept {
     pub source: String,
     /// After masking and dropping.
     pub cues: Vec<Cue>,
+    pub kind: Kind,
     /// Whether they differ from those that were given.
     pub is_changed: bool,
     pub masked: Masked,

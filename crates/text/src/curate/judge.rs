@@ -1,5 +1,7 @@
 //! Decides whether one video stays, by the rules that need no other video.
 
+use std::collections::BTreeSet;
+
 use reelpack_runtime::Result;
 use whatlang::Lang;
 
@@ -10,10 +12,13 @@ use super::measures::Transcript;
 use super::options::Options;
 use super::rule::Rule;
 use super::videos::{Facts, Videos};
-use crate::track::Track;
+use crate::track::{Kind, Track};
 
 /// How YouTube words the one open licence that it offers.
 const YOUTUBE_CC_BY: &str = "Creative Commons Attribution license (reuse allowed)";
+
+/// The bytes of different written captions from which their language is judged. Fewer mislead the detector.
+const TELLING_BYTES: usize = 300;
 
 pub struct Judge<'a> {
     options: &'a Options,
@@ -34,9 +39,10 @@ impl<'a> Judge<'a> {
         let feature_seconds = videos.feature_seconds(&track.id);
         let needs_facts = !self.options.licence.is_empty() || feature_seconds.is_none();
         let facts = if needs_facts { videos.facts(&track.id) } else { Facts::default() };
-        self.by_licence(facts.licence.as_deref())
-            .or_else(|| self.by_block_list(track))
-            .or_else(|| self.by_text(track, feature_seconds.or(facts.duration)))
+        self.by_licence(facts.licence.as_deref()).or_else(|| self.by_block_list(track)).or_else(|| match track.kind {
+            Kind::Speech => self.by_transcript(track, feature_seconds.or(facts.duration)),
+            Kind::Written => self.by_written_language(track),
+        })
     }
 
     pub fn by_licence(&self, licence: Option<&str>) -> Option<Removal> {
@@ -55,7 +61,16 @@ impl<'a> Judge<'a> {
         Some(Removal::BlockList(phrase.into()))
     }
 
-    fn by_text(&self, track: &Track, video_seconds: Option<f64>) -> Option<Removal> {
+    /// The limits were made for long transcripts, so they say nothing about written captions.
+    fn by_written_language(&self, track: &Track) -> Option<Removal> {
+        let different: BTreeSet<&str> = track.cues.iter().map(|cue| &*cue.text).collect();
+        let text = Vec::from_iter(different).join(" ");
+        let detected = language::detect(&text)?;
+        let is_telling = text.len() >= TELLING_BYTES || !language::may_be_in_any(&self.languages, detected.script());
+        self.by_language(&detected).filter(|_| is_telling)
+    }
+
+    fn by_transcript(&self, track: &Track, video_seconds: Option<f64>) -> Option<Removal> {
         let text = track.cues.iter().map(|cue| &*cue.text).collect::<Vec<_>>().join(" ");
         let transcript = Transcript::new(&track.cues, &text, video_seconds);
         // The detector is no use on a video with hardly any speech, so those go first.

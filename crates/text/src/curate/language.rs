@@ -1,7 +1,7 @@
 //! Tells which language a transcript is in.
 
 use reelpack_runtime::{Error, Result};
-use whatlang::Lang;
+use whatlang::{Lang, Script};
 
 /// Bytes from the middle of a transcript that its language is told by.
 const SAMPLE: usize = 1000;
@@ -10,6 +10,10 @@ pub fn detect(text: &str) -> Option<whatlang::Info> {
     let start = text.floor_char_boundary(text.len().saturating_sub(SAMPLE) / 2);
     let end = text.floor_char_boundary(start + SAMPLE);
     whatlang::detect(&text[start..end])
+}
+
+pub fn may_be_in_any(languages: &[Lang], script: Script) -> bool {
+    script.langs().iter().any(|language| languages.contains(language))
 }
 
 /// Empty if any language will do.

@@ -94,7 +94,7 @@ impl<'a> Transcript<'a> {
     /// The share of the video that has speech. One of unknown length ends with its last cue.
     fn coverage(&self) -> f64 {
         let speech = self.cues.iter().filter(|cue| !is_sound(&cue.text));
-        let last_end = || self.cues.iter().map(|cue| cue.end).fold(0.0, f64::max);
+        let last_end = || self.cues.iter().filter(|cue| cue.is_timed()).map(|cue| cue.end).fold(0.0, f64::max);
         ratio(ScreenTime::of(speech).covered_seconds, self.video_seconds.unwrap_or_else(last_end))
     }
 
@@ -114,7 +114,7 @@ impl<'a> Transcript<'a> {
         Gram { hash, characters: self.offsets[end] - self.offsets[first_word] }
     }
 
-    /// The characters, with spaces, in all occurrences of the commonest n-gram.
+    /// The characters, with spaces, in all occurrences of the commonest n-gram. One that occurs once is no repetition.
     fn top_gram(&self, words: usize) -> usize {
         struct Uses {
             count: usize,
@@ -125,7 +125,10 @@ impl<'a> Transcript<'a> {
             grams.entry(self.gram(first_word, words)).or_insert(Uses { count: 0, first_word }).count += 1;
         }
         // Of equally common ones, the first counts.
-        let top = grams.iter().max_by_key(|(_, uses)| (uses.count, Reverse(uses.first_word)));
+        let top = grams
+            .iter()
+            .filter(|(_, uses)| uses.count > 1)
+            .max_by_key(|(_, uses)| (uses.count, Reverse(uses.first_word)));
         let spaces = words - 1;
         top.map_or(0, |(gram, uses)| (gram.characters + spaces) * uses.count)
     }

@@ -1,7 +1,7 @@
-//! Removes the repeats that rolling captions are full of.
+//! Removes the repeats that rolling captions are full of. Written captions pass through as they are.
 
 mod mmpt;
-mod overlap;
+pub(crate) mod overlap;
 mod summary;
 mod words;
 
@@ -16,7 +16,7 @@ pub use summary::{Filmed, Summary};
 use crate::losses::Losses;
 use crate::source::Source;
 use crate::stats::Stats;
-use crate::track::{Cue, Pass, Reading, Track, Tracks};
+use crate::track::{Cue, Kind, Pass, Reading, Track, Tracks};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -56,16 +56,18 @@ pub fn for_each<T: Send>(
     struct Worked<T> {
         before: Stats,
         after: Stats,
+        kind: Kind,
         result: T,
     }
     let measure = |track: &Track| Stats::of(&track.cues);
     let finish = |before, track: Track| {
         let after = measure(&track);
-        Worked { before, after, result: work(Deduplicated { track, before, after }) }
+        Worked { before, after, kind: track.kind, result: work(Deduplicated { track, before, after }) }
     };
     let mut summary = Summary::default();
     summary.losses = run(tracks, options, &|_| true, measure, finish, |worked| {
         summary.videos += 1;
+        summary.written += usize::from(worked.kind == Kind::Written);
         summary.before += worked.before;
         summary.after += worked.after;
         take(worked.result)
@@ -107,7 +109,9 @@ fn run<Seen: Send, T: Send>(
         Method::Words => {
             let work = |mut track: Track| {
                 let seen = look(&track);
-                track.cues = words::dedup(mem::take(&mut track.cues));
+                if track.kind == Kind::Speech {
+                    track.cues = words::dedup(mem::take(&mut track.cues), track.never_rolls);
+                }
                 finish(seen, track)
             };
             tracks.for_each_in(pass(Reading::WithoutMarkup), wanted, work, take)
@@ -117,7 +121,9 @@ fn run<Seen: Send, T: Send>(
             let mut draws = mmpt::Draws::new(options.seed);
             let work = |track: Track| (look(&track), track);
             let in_order = |(seen, mut track): (Seen, Track)| {
-                track.cues = mmpt::dedup(mem::take(&mut track.cues), &mut draws);
+                if track.kind == Kind::Speech {
+                    track.cues = mmpt::dedup(mem::take(&mut track.cues), &mut draws);
+                }
                 if wanted(&track.id) { take(finish(seen, track)) } else { Ok(()) }
             };
             tracks.for_each_in(pass(Reading::LikeMmpt), |_| true, work, in_order)

@@ -13,6 +13,9 @@ use crate::stats::{Stats, ratio};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub videos: usize,
+    /// Those of them whose captions are written ones.
+    #[serde(default)]
+    pub written: usize,
     pub before: Stats,
     pub after: Stats,
     #[serde(skip)]
@@ -44,8 +47,18 @@ impl Summary {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "dedup: captions of {}{}", counted(self.videos, "video"), self.losses)?;
+        match (self.videos - self.written, self.written) {
+            (0, 0) => {}
+            (_, 0) => write!(f, "\n  taken as speech")?,
+            (0, _) => write!(f, "\n  taken as written captions, which are all kept")?,
+            (speech, written) => write!(f, "\n  {speech} taken as speech, and {written} as written captions")?,
+        }
         if self.files_passed_over > 0 {
-            write!(f, "\n  {} in another language or format passed over", counted(self.files_passed_over, "file"))?;
+            write!(
+                f,
+                "\n  {} in another language, format or folder passed over",
+                counted(self.files_passed_over, "file")
+            )?;
         }
         write!(f, "\n  {:<30}{:>12}{:>12}", "", "before", "after")?;
 

@@ -15,9 +15,9 @@ struct Shown {
     starts_afresh: bool,
 }
 
-pub fn dedup(cues: Vec<Cue>) -> Vec<Cue> {
+pub fn dedup(cues: Vec<Cue>, never_rolls: bool) -> Vec<Cue> {
     let shown = shown_in_order(cues);
-    let overlaps = overlaps_to_remove(&shown);
+    let overlaps = if never_rolls { Vec::new() } else { overlaps_to_remove(&shown) };
     let mut overlaps = overlaps.into_iter();
     let mut kept: Vec<Cue> = Vec::with_capacity(shown.len());
     for Shown { mut cue, starts_afresh } in shown {

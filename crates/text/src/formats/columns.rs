@@ -3,18 +3,11 @@
 use jiter::{Jiter, JiterError, Peek};
 use reelpack_dataset::table::{seconds, storable};
 
+use super::json::as_text;
 use super::parsed::Parsed;
-use crate::track::{Cue, Reading};
+use crate::track::{Cue, Kind, Reading};
 
 pub const LAYOUT: &str = r#"{"id": {"start": [...], "end": [...], "text": [...]}}"#;
-
-/// A record as it was cut from its file, not yet parsed.
-pub struct Entry {
-    pub id: String,
-    /// Where it starts, if the file has lines.
-    pub line: Option<usize>,
-    pub json: Vec<u8>,
-}
 
 /// The lists that a record has. A value that is no time is `None`.
 #[derive(Default)]
@@ -22,13 +15,14 @@ struct Lists {
     starts: Option<Vec<Option<f64>>>,
     ends: Option<Vec<Option<f64>>>,
     texts: Option<Vec<String>>,
+    kind: Option<Kind>,
 }
 
 /// A text that is missing, as `null` or Python's `NaN`, becomes empty. Markup is left as it is.
 pub fn parse(json: &[u8], reading: Reading) -> Result<Parsed, String> {
     let invalid = |error: JiterError| format!("{}; each record should be as in {LAYOUT}", error.error_type);
     let lists = lists(json, reading).map_err(invalid)?;
-    let Lists { starts: Some(starts), ends: Some(ends), texts: Some(texts) } = lists else {
+    let Lists { starts: Some(starts), ends: Some(ends), texts: Some(texts), kind } = lists else {
         return Err(format!("it lacks start, end or text; each record should be as in {LAYOUT}"));
     };
     if starts.len() != texts.len() || ends.len() != texts.len() {
@@ -39,10 +33,13 @@ pub fn parse(json: &[u8], reading: Reading) -> Result<Parsed, String> {
             texts.len()
         ));
     }
-    let mut parsed = Parsed { cues: Vec::with_capacity(texts.len()), problems: Vec::new() };
+    let mut parsed = Parsed::of_kind(kind.unwrap_or_default());
+    parsed.cues.reserve(texts.len());
     for (index, text) in texts.into_iter().enumerate() {
         if let Some((start, end)) = starts[index].zip(ends[index]) {
             parsed.cues.push(Cue { start, end, text });
+        } else if kind.is_some() && ends[index].is_none() && starts[index].is_none_or(|start| start == 0.0) {
+            parsed.cues.push(Cue::untimed(text));
         } else if !text.trim().is_empty() {
             parsed.problems.push(format!("cue {} has a start or end that is not a time; give seconds", index + 1));
         }
@@ -59,6 +56,7 @@ fn lists(json: &[u8], reading: Reading) -> Result<Lists, JiterError> {
             "start" => lists.starts = Some(list(&mut jiter, time)?),
             "end" => lists.ends = Some(list(&mut jiter, time)?),
             "text" => lists.texts = Some(list(&mut jiter, |jiter, peek| text(jiter, peek, reading))?),
+            "kind" => lists.kind = Kind::named(&as_text(&jiter.next_value()?)),
             _ => jiter.next_skip()?,
         }
         key = jiter.next_key()?.map(str::to_ascii_lowercase);

@@ -35,3 +35,10 @@ fn replacement(tag: &Captures) -> &'static str {
     let is_line_break = tag[0].get(..3).is_some_and(|start| start.eq_ignore_ascii_case("<br"));
     if is_line_break { "\n" } else { "" }
 }
+
+/// Converters leave SSA's `\N` and `\h` in other formats. A path, as `C:\New`, is text.
+pub fn break_ssa_lines(text: &mut String) {
+    if text.contains('\\') && !text.contains(":\\") {
+        *text = text.replace("\\N", "\n").replace("\\h", " ");
+    }
+}

@@ -6,7 +6,7 @@ use reelpack_dataset::SharedFile;
 use reelpack_dataset::pickle::Atoms;
 use reelpack_runtime::Result;
 
-use super::columns::Entry;
+use crate::rows::json::Entry;
 
 pub struct Entries(Atoms);
 

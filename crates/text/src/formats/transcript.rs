@@ -1,48 +1,72 @@
-//! One video's JSON: Whisper's and WhisperX's `segments`, or the `events` of YouTube's json3.
+//! One video's JSON: what speech recognisers write, YouTube's json3, and youtube-transcript-api's list.
+
+use std::ops::Range;
 
 use jiter::JsonValue;
 
-use super::json::{as_seconds, as_text, field};
+use super::json::{self, as_list, as_seconds, field, text_in};
 use super::parsed::Parsed;
-use crate::track::Cue;
+use super::table::ObjectRows;
+use crate::options::Options;
+use crate::track::{Cue, Kind};
 
-const SEGMENTS: &str = "segments";
-const EVENTS: &str = "events";
+/// Whisper's, Hugging Face's pipeline's and youtube-transcript-api's, whose items are the rows of a table.
+const SEGMENT_LISTS: [&str; 3] = ["segments", "chunks", "snippets"];
+const WHISPER_CPP_LIST: &str = "transcription";
+const JSON3_LIST: &str = "events";
 
 /// Whether this entry of a file's outer object holds a transcript's cues.
 pub fn is_cue_list(key: &str, value: &[u8]) -> bool {
-    value.starts_with(b"[") && [SEGMENTS, EVENTS].iter().any(|name| key.eq_ignore_ascii_case(name))
+    let mut names = SEGMENT_LISTS.iter().chain(&[WHISPER_CPP_LIST, JSON3_LIST]);
+    value.starts_with(b"[") && names.any(|name| key.eq_ignore_ascii_case(name))
 }
 
-pub fn parse(text: &str) -> Result<Parsed, String> {
-    let root = JsonValue::parse(text.as_bytes(), true)
-        .map_err(|error| format!("{}; download or make it again", error.description(text.as_bytes())))?;
-    if let Some(JsonValue::Array(segments)) = field(&root, SEGMENTS) {
-        Ok(of_whisper(segments))
-    } else if let Some(JsonValue::Array(events)) = field(&root, EVENTS) {
+pub fn parse(text: &str, options: &Options) -> Result<Parsed, String> {
+    let root = json::parse(text.as_bytes())?;
+    let list = |name| field(&root, name).and_then(as_list);
+    if let Some(segments) = SEGMENT_LISTS.into_iter().find_map(list) {
+        Ok(of_segments(segments, Parsed::of_kind(Kind::Speech), options))
+    } else if let Some(segments) = list(WHISPER_CPP_LIST) {
+        Ok(of_whisper_cpp(segments))
+    } else if let Some(events) = list(JSON3_LIST) {
         Ok(of_json3(events))
+    } else if let Some(items) = as_list(&root) {
+        // youtube-transcript-api's command line puts a video's list into another.
+        let segments = if let [JsonValue::Array(inner)] = items { inner } else { items };
+        Ok(of_segments(segments, Parsed::default(), options))
     } else {
         Err("has neither Whisper's `segments` nor json3's `events`; download or make it again".into())
     }
 }
 
-fn of_whisper(segments: &[JsonValue]) -> Parsed {
-    let mut parsed = Parsed::default();
+fn of_segments(segments: &[JsonValue], mut parsed: Parsed, options: &Options) -> Parsed {
+    let mut rows = ObjectRows::of_one_video(options);
     for (number, segment) in (1..).zip(segments) {
-        let start = field(segment, "start").and_then(as_seconds);
-        let end = field(segment, "end").and_then(as_seconds);
-        let text = field(segment, "text").map(as_text).unwrap_or_default();
-        let cue = start.zip(end).map(|(start, end)| Cue { start, end, text });
+        rows.read(segment, &format_args!("segment {number}"), &mut parsed).expect("one video's sink cannot fail");
+    }
+    parsed
+}
+
+fn of_whisper_cpp(segments: &[JsonValue]) -> Parsed {
+    let mut parsed = Parsed::of_kind(Kind::Speech);
+    for (number, segment) in (1..).zip(segments) {
+        let times = |name| {
+            let times = field(segment, name)?;
+            Some(as_seconds(field(times, "from")?)?..as_seconds(field(times, "to")?)?)
+        };
+        let seconds = times("offsets").map(|ms| ms.start / 1e3..ms.end / 1e3).or_else(|| times("timestamps"));
+        let cue = seconds.map(|Range { start, end }| Cue { start, end, text: text_in(segment, "text") });
         parsed.add(cue.ok_or_else(|| untimed("segment", number)));
     }
     parsed
 }
 
 fn of_json3(events: &[JsonValue]) -> Parsed {
-    let mut parsed = Parsed::default();
+    let mut parsed = Parsed::of_kind(Kind::Speech);
+    parsed.clues.lingers = true;
     for (number, event) in (1..).zip(events) {
-        let Some(JsonValue::Array(pieces)) = field(event, "segs") else { continue };
-        let text: String = pieces.iter().filter_map(|piece| field(piece, "utf8")).map(as_text).collect();
+        let Some(pieces) = field(event, "segs").and_then(as_list) else { continue };
+        let text: String = pieces.iter().map(|piece| text_in(piece, "utf8")).collect();
         // Events that are only a line break make the display roll; the texts themselves do not repeat.
         if text.trim().is_empty() {
             continue;

@@ -2,9 +2,14 @@
 
 use serde_json::{Number, Value};
 
+/// How R, NumPy and spreadsheets write a number that is not there.
+const MISSING: [&str; 5] = ["nan", "na", "n/a", "#n/a", "null"];
+
 /// The narrowest type that all cells of a column have so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CellType {
+    /// Among texts, it is one.
+    Missing,
     Boolean,
     Integer,
     Float,
@@ -15,6 +20,9 @@ pub enum CellType {
 
 impl CellType {
     pub fn of(cell: &str, delimiter: u8) -> Self {
+        if is_missing(cell) {
+            return Self::Missing;
+        }
         if boolean(cell).is_some() {
             return Self::Boolean;
         }
@@ -37,21 +45,26 @@ impl CellType {
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
             _ if self == other => self,
+            (Self::Missing, known) | (known, Self::Missing) => known,
             (Self::Integer, float @ (Self::Float | Self::CommaFloat))
             | (float @ (Self::Float | Self::CommaFloat), Self::Integer) => float,
             _ => Self::Text,
         }
     }
 
-    pub fn value(self, cell: String) -> Value {
-        let typed = match self {
+    /// `None` for a number that is marked as missing.
+    pub fn value(self, cell: String) -> Option<Value> {
+        match self {
             Self::Boolean => boolean(&cell).map(Value::from),
             Self::Integer => cell.parse::<i64>().ok().map(Value::from),
             Self::Float | Self::CommaFloat => float(&cell).map(Value::from),
-            Self::Text => None,
-        };
-        typed.unwrap_or(Value::String(cell))
+            Self::Missing | Self::Text => Some(Value::String(cell)),
+        }
     }
+}
+
+fn is_missing(cell: &str) -> bool {
+    MISSING.iter().any(|mark| cell.eq_ignore_ascii_case(mark))
 }
 
 fn boolean(cell: &str) -> Option<bool> {

@@ -57,11 +57,11 @@ impl Table {
     /// A video's columns but the one that names it, in the file's order. Empty ones are left out.
     pub fn get(&self, id: &str) -> Option<Map<String, Value>> {
         let cells = self.cells(*self.places.get(&Key::of(id))?);
-        let named = cells.into_iter().map(|(number, value)| {
+        let named = cells.into_iter().filter_map(|(number, value)| {
             let Column { name, cell_type } = &self.columns[number];
             match (cell_type, value) {
-                (Some(cell_type), Value::String(cell)) => (name.clone(), cell_type.value(cell)),
-                (_, value) => (name.clone(), value),
+                (Some(cell_type), Value::String(cell)) => Some((name.clone(), cell_type.value(cell)?)),
+                (_, value) => Some((name.clone(), value)),
             }
         });
         Some(named.collect())

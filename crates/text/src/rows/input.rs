@@ -22,3 +22,9 @@ pub fn start_of(path: &Path, len: usize) -> Result<Vec<u8>> {
     open_text(path)?.take(len as u64).read_to_end(&mut start).or_cannot("read", path)?;
     Ok(start)
 }
+
+/// With any line ending, and without the byte-order marks that joining files leaves inside.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let lines = text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
+    lines.map(|line| line.trim_start_matches('\u{feff}'))
+}

@@ -15,20 +15,30 @@ pub const EXTENSIONS: &[&str] = &["jsonl", "ndjson"];
 pub fn for_each(path: &Path, noun: &str, mut take: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<()> {
     let mut reader = BufReader::with_capacity(1 << 20, open_text(path)?);
     let mut line = Vec::new();
-    for number in 1.. {
+    let mut number = 0;
+    loop {
+        number += 1;
         line.clear();
         let mut bounded = reader.by_ref().take(MAX_RECORD_BYTES as u64);
         match bounded.read_until(b'\n', &mut line).or_cannot("read", path)? {
-            0 => break,
+            0 => return Ok(()),
             MAX_RECORD_BYTES => {
                 let problem = format!("line {number} is over the limit of 64 MB; give one {noun} a line");
                 return Err(Error::invalid(path, problem));
             }
-            _ if line.trim_ascii().is_empty() => {}
-            _ => take(number, &line)?,
+            _ => {}
+        }
+        // Some spreadsheets on macOS end lines with CR alone.
+        let mut rest = line.trim_ascii_end();
+        while !rest.is_empty() {
+            let (first, later) = rest.split_at(memchr::memchr(b'\r', rest).unwrap_or(rest.len()));
+            if !first.trim_ascii().is_empty() {
+                take(number, first)?;
+            }
+            number += u64::from(!later.is_empty());
+            rest = later.get(1..).unwrap_or_default();
         }
     }
-    Ok(())
 }
 
 pub fn parse_object(line: &[u8]) -> Result<JsonObject<'_>, String> {

@@ -2,5 +2,6 @@
 
 pub mod delimited;
 pub mod input;
+pub mod json;
 pub mod json_lines;
 pub mod parquet;

@@ -1,56 +1,99 @@
-//! Tells which video a caption file's name, or an id inside a file, stands for.
+//! Tells from a caption file's name which video it is for, and which track of it.
 
-use isolang::Language;
-use reelpack_dataset::id::{Naming, without_video_extension};
+use reelpack_dataset::id::without_video_extension;
+use reelpack_runtime::scan::is_download_part;
 
-/// YouTube's codes that ISO 639-1 has dropped or never had.
-const YOUTUBE_LANGUAGES: [&str; 7] = ["iw", "in", "fil", "haw", "yue", "ceb", "hmn"];
+use crate::language::Language;
 
-/// The parts of a caption file's stem, such as `talk.en-US` or `talk.mp4`.
+/// Tracks that are not what is said in the video, or only a small part of it.
+const SIDE_TRACKS: [&str; 14] = [
+    "forced",
+    "foreign",
+    "signs",
+    "chapters",
+    "thumbnails",
+    "storyboard",
+    "sprite",
+    "live_chat",
+    "rechat",
+    "chat",
+    "danmaku",
+    "comments",
+    "info",
+    "description",
+];
+/// What players allow after a language. `hi`, for the hard of hearing, is also Hindi.
+const FLAGS: [&str; 6] = ["sdh", "cc", "hi", "default", "full", "auto"];
+/// Recognisers name a transcript after the sound file that they were given.
+const SOUND_EXTENSIONS: [&str; 7] = ["wav", "mp3", "m4a", "flac", "opus", "aac", "wma"];
+
+/// The parts of a caption file's stem, such as `talk.en-US.sdh` or `talk.mp4`.
+#[derive(Default)]
 pub struct FileStem<'a> {
     /// The stem of the video's file.
     pub video: &'a str,
-    pub language: Option<&'a str>,
+    pub language: Option<Language>,
+    pub is_side_track: bool,
+    /// Whether it has a flag, or a part that we do not know.
+    pub is_flagged: bool,
 }
 
 impl<'a> FileStem<'a> {
     /// A video's stem may have dots of its own, so `is_video` tells which are known.
-    pub fn split(stem: &'a str, is_video: impl Fn(&str) -> bool) -> Self {
-        let mut video = stem;
-        let mut language = None;
-        if let Some((before, tag)) = stem.rsplit_once('.')
-            && !is_video(stem)
+    pub fn split(stem: &'a str, asked: Option<&Language>, is_video: impl Fn(&str) -> bool) -> Self {
+        let mut parts = Self { video: stem, ..Self::default() };
+        let mut has_hi = false;
+        while !is_video(parts.video)
+            && let Some((before, tag)) = parts.video.rsplit_once('.').filter(|(before, _)| !before.is_empty())
         {
-            if is_language(tag) {
-                video = before;
-                language = Some(tag);
-            } else if is_video(before) {
-                video = before;
+            let is_extension = without_video_extension(parts.video) == before;
+            if tag.eq_ignore_ascii_case("hi") && !has_hi {
+                has_hi = true;
+            } else if !is_extension && !parts.take(tag, asked) {
+                if !is_video(before) {
+                    break;
+                }
+                parts.is_flagged = true;
             }
+            parts.video = before;
         }
-        if !is_video(video) {
-            video = without_video_extension(video);
+        if has_hi {
+            parts.is_flagged |= parts.language.is_some();
+            parts.language = parts.language.or_else(|| Language::parse("hi"));
         }
-        Self { video, language }
+        if !is_video(parts.video) && parts.language.is_none() {
+            parts.take_joined_language(is_video);
+        }
+        parts
     }
-}
 
-/// The `en` of `en-US`.
-pub fn base_language(tag: &str) -> &str {
-    tag.split(['-', '_']).next().unwrap_or(tag)
-}
+    /// Whether the tag is one that we know.
+    fn take(&mut self, tag: &str, asked: Option<&Language>) -> bool {
+        let is_among = |words: &[&str], word: &str| words.iter().any(|known| known.eq_ignore_ascii_case(word));
+        if is_among(&SIDE_TRACKS, tag) {
+            self.is_side_track = true;
+        } else if is_among(&FLAGS, tag) {
+            self.is_flagged = true;
+        } else if self.language.is_none()
+            && let Some(language) =
+                Language::parse(tag).or(asked.filter(|asked| **asked == Language::asked(tag)).cloned())
+        {
+            // As in `en-forced`, or `English (Forced)`.
+            self.is_side_track |= tag.split(|c: char| !c.is_alphabetic()).any(|word| is_among(&SIDE_TRACKS, word));
+            self.language = Some(language);
+        } else {
+            return is_among(&SOUND_EXTENSIONS, tag) || is_download_part(tag);
+        }
+        true
+    }
 
-fn is_language(tag: &str) -> bool {
-    let code = base_language(tag).to_lowercase();
-    // Nearly any three letters are some language's code, so those count only for languages that have two as well.
-    let is_long_code = || Language::from_639_3(&code).is_some_and(|language| language.to_639_1().is_some());
-    YOUTUBE_LANGUAGES.contains(&&*code) || Language::from_639_1(&code).is_some() || is_long_code()
-}
-
-/// The video that a file of many videos means by `id`. Where paths are ids, it may be written as one.
-pub fn listed_video(id: String, naming: Naming) -> String {
-    match naming {
-        Naming::Name => id,
-        Naming::Path => naming.id(without_video_extension(&id)).into_owned(),
+    /// Takes the `en` of `talk_en`, if `talk` is a video.
+    fn take_joined_language(&mut self, is_video: impl Fn(&str) -> bool) {
+        if let Some((before, tag)) = self.video.rsplit_once(['_', '-'])
+            && let Some(language) = Language::parse(tag).filter(|_| is_video(before))
+        {
+            self.video = before;
+            self.language = Some(language);
+        }
     }
 }

@@ -3,22 +3,20 @@
 //! One thread cuts the files into batches of records, the pool parses and processes each batch, and the
 //! caller's thread takes the results.
 
-use std::collections::HashSet;
-use std::ops::ControlFlow;
-use std::path::Path;
 use std::{mem, thread};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
+use foldhash::HashSet;
 use rayon::prelude::*;
 use reelpack_dataset::Key;
-use reelpack_dataset::id::Naming;
-use reelpack_runtime::progress::Progress;
-use reelpack_runtime::{Error, Result, stop};
+use reelpack_runtime::progress::{Progress, counted, note};
+use reelpack_runtime::{Result, stop};
 
+use super::Context;
 use super::file::CaptionFile;
 use super::records::{Content, ParsedTrack, Record, Records};
 use crate::losses::Losses;
-use crate::track::{Pass, Track};
+use crate::track::Track;
 
 const BATCH_BYTES_PER_CORE: u64 = 1 << 20;
 /// Stands for the work that even an empty record is.
@@ -28,11 +26,8 @@ const WAITING_BATCHES: usize = 2;
 const REPEATED_ID: &str = "the id came before, and only its first captions are kept; merge or remove these";
 
 pub struct Stream<'a> {
-    /// The file or folder that was named.
-    pub root: &'a Path,
     pub files: &'a [CaptionFile],
-    pub naming: Naming,
-    pub pass: Pass<'a>,
+    pub context: Context<'a>,
 }
 
 /// What became of a record.
@@ -62,32 +57,33 @@ impl<'a> Stream<'a> {
 
     fn cut(&self, wanted: &dyn Fn(&str) -> bool, sender: Sender<Vec<Record<'a>>>) -> Result<()> {
         let total_bytes = self.files.iter().map(|file| file.stamp.bytes).sum();
-        let progress = Progress::bytes(self.pass.stage, total_bytes);
-        let mut batcher = Batcher { wanted, sender, progress, seen: HashSet::new(), batch: Vec::new(), bytes: 0 };
-        for file in self.files {
-            let flow = match self.cut_file(file, &mut batcher) {
-                // In a folder, even a file of many videos costs only itself.
-                Err(Error::File(reelpack_dataset::Error::Invalid { problem, .. })) if *file.path != *self.root => {
-                    batcher.add(Record::bad_file(file, problem))
-                }
-                flow => flow?,
-            };
-            if flow.is_break() {
+        let progress = Progress::bytes(self.context.pass.stage, total_bytes);
+        let mut batcher = Batcher::new(wanted, sender, progress);
+        for files in self.files.chunk_by(|a, b| a.format.is_written() && b.format.is_written()) {
+            let read = self.cut_files(files, &mut batcher);
+            if let Some(problem) = self.context.own_problem(&files[0], read)? {
+                batcher.add(Record::bad_file(&files[0], problem));
+            }
+            if batcher.is_unheard {
                 return Ok(());
             }
         }
-        let _ = batcher.send();
+        batcher.send();
+        if batcher.outranked > 0 && !self.context.pass.is_quiet {
+            let videos = counted(batcher.outranked, "video");
+            note(format_args!("For {videos}, another file is read in place of a table of written captions."));
+        }
         Ok(())
     }
 
-    fn cut_file(&self, file: &'a CaptionFile, batcher: &mut Batcher<'a, '_>) -> Result<ControlFlow<()>> {
-        let mut records = Records::open(file, self.naming)?;
-        while let Some(record) = records.next()? {
-            if batcher.add(record).is_break() {
-                return Ok(ControlFlow::Break(()));
-            }
+    fn cut_files(&self, files: &'a [CaptionFile], batcher: &mut Batcher<'a, '_>) -> Result<()> {
+        let mut records = Records::open(files, self.context)?;
+        while !batcher.is_unheard
+            && let Some(record) = records.next()?
+        {
+            batcher.add(record);
         }
-        Ok(ControlFlow::Continue(()))
+        Ok(())
     }
 
     fn process<T: Send>(
@@ -96,7 +92,7 @@ impl<'a> Stream<'a> {
         work: &(impl Fn(Track) -> T + Sync),
         sender: Sender<Vec<Outcome<T>>>,
     ) {
-        let outcome = |record: Record| match record.parse(self.pass.reading) {
+        let outcome = |record: Record| match record.parse(self.context) {
             Ok(ParsedTrack { track, problems }) => Outcome::Worked { result: work(track), bad_cues: problems },
             Err(problem) => Outcome::BadRecord(problem),
         };
@@ -118,12 +114,12 @@ impl<'a> Stream<'a> {
             stop::check()?;
             match outcome {
                 Outcome::Worked { result, bad_cues } => {
-                    if !self.pass.is_quiet {
+                    if !self.context.pass.is_quiet {
                         bad_cues.iter().for_each(|problem| losses.add_cue(problem));
                     }
                     take(result)?;
                 }
-                Outcome::BadRecord(_) if self.pass.is_quiet => {}
+                Outcome::BadRecord(_) if self.context.pass.is_quiet => {}
                 Outcome::BadRecord(problem) => losses.add_record(&problem),
             }
         }
@@ -131,7 +127,7 @@ impl<'a> Stream<'a> {
     }
 }
 
-/// Sends the wanted records on, in batches. It breaks once nobody takes them any more.
+/// Sends the wanted records on, in batches.
 struct Batcher<'a, 'w> {
     wanted: &'w dyn Fn(&str) -> bool,
     sender: Sender<Vec<Record<'a>>>,
@@ -140,28 +136,45 @@ struct Batcher<'a, 'w> {
     batch: Vec<Record<'a>>,
     /// Unwanted records count too, so that a long search still notices when to stop.
     bytes: u64,
+    /// Videos that have both a file of their own and rows of written captions.
+    outranked: usize,
+    /// Nobody takes the batches any more.
+    is_unheard: bool,
 }
 
-impl<'a> Batcher<'a, '_> {
-    fn add(&mut self, mut record: Record<'a>) -> ControlFlow<()> {
+impl<'a, 'w> Batcher<'a, 'w> {
+    fn new(wanted: &'w dyn Fn(&str) -> bool, sender: Sender<Vec<Record<'a>>>, progress: Progress) -> Self {
+        let seen = HashSet::default();
+        Self { wanted, sender, progress, seen, batch: Vec::new(), bytes: 0, outranked: 0, is_unheard: false }
+    }
+
+    fn add(&mut self, record: Record<'a>) {
         self.bytes += record.bytes + RECORD_OVERHEAD_BYTES;
         self.progress.advance(record.bytes);
         if (self.wanted)(&record.id) {
-            let is_bad = matches!(record.content, Content::Bad(_));
-            if !is_bad && !self.seen.insert(Key::of(&record.id)) {
-                record.content = Content::Bad(REPEATED_ID.into());
-            }
-            self.batch.push(record);
+            self.add_wanted(record);
         }
-        let is_full = self.bytes > BATCH_BYTES_PER_CORE * rayon::current_num_threads() as u64;
-        if is_full { self.send() } else { ControlFlow::Continue(()) }
+        if self.bytes > BATCH_BYTES_PER_CORE * rayon::current_num_threads() as u64 {
+            self.send();
+        }
     }
 
-    fn send(&mut self) -> ControlFlow<()> {
-        self.bytes = 0;
-        match self.sender.send(mem::take(&mut self.batch)) {
-            Ok(()) => ControlFlow::Continue(()),
-            Err(_) => ControlFlow::Break(()),
+    fn add_wanted(&mut self, mut record: Record<'a>) {
+        let is_bad = matches!(record.content, Content::Bad(_));
+        // Written captions come last, with each video once, so their ids need not be kept.
+        if !is_bad && record.file.format.is_written() {
+            if self.seen.contains(&Key::of(&record.id)) {
+                self.outranked += 1;
+                return;
+            }
+        } else if !is_bad && !self.seen.insert(Key::of(&record.id)) {
+            record.content = Content::Bad(REPEATED_ID.into());
         }
+        self.batch.push(record);
+    }
+
+    fn send(&mut self) {
+        self.bytes = 0;
+        self.is_unheard = self.sender.send(mem::take(&mut self.batch)).is_err();
     }
 }

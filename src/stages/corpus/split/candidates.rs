@@ -3,22 +3,19 @@
 use std::collections::{BTreeSet, HashMap};
 
 use reelpack_dataset::store::{Content, Reason, Video};
-use reelpack_dataset::{Cue, Stats};
+use reelpack_dataset::{Cue, Kind, Stats, Subset};
 
 use super::assign::Candidate;
 use super::exclude::is_excluded;
 use super::{Summary, Wish};
 use crate::captions::minhash::{self, Signature};
 
-/// Different 5-grams that a transcript needs before a match says anything about its video:
-/// unrelated videos do share a few stock words.
-const LEAST_GRAMS: usize = 16;
-
 /// What the split needs to know of a video's text.
 pub struct Transcript {
     first_cue: FirstCue,
     stats: Stats,
     signature: Option<Signature>,
+    subset: Option<Subset>,
 }
 
 /// The first cue that has any text.
@@ -29,10 +26,10 @@ enum FirstCue {
 }
 
 impl Transcript {
-    pub fn of(cues: &[Cue]) -> Self {
+    pub fn of(cues: &[Cue], kind: Kind, subset: Option<Subset>) -> Self {
         let first_start = cues.iter().filter(|cue| !cue.is_blank()).map(|cue| cue.start).reduce(f64::min);
         let first_cue = first_start.map_or(FirstCue::AllAreBlank, FirstCue::StartsAt);
-        Self { first_cue, stats: Stats::of(cues), signature: Signature::of(cues, LEAST_GRAMS) }
+        Self { first_cue, stats: Stats::of(cues), signature: Signature::of(cues, kind), subset }
     }
 }
 
@@ -51,12 +48,13 @@ pub struct Candidates<'a> {
     /// `None` for a video that has no transcript.
     first_cues: Vec<Option<FirstCue>>,
     signatures: Vec<Option<Signature>>,
+    subsets: Vec<Option<Subset>>,
     pub summary: Summary,
 }
 
 impl<'a> Candidates<'a> {
     pub fn new(rules: Rules<'a>) -> Self {
-        Self { rules, first_cues: Vec::new(), signatures: Vec::new(), summary: Summary::default() }
+        Self { rules, first_cues: Vec::new(), signatures: Vec::new(), subsets: Vec::new(), summary: Summary::default() }
     }
 
     /// `at` is the video's place among all.
@@ -68,6 +66,7 @@ impl<'a> Candidates<'a> {
         }
         self.first_cues[at] = Some(transcript.first_cue);
         self.signatures[at] = transcript.signature;
+        self.subsets[at] = transcript.subset;
     }
 
     /// One for each video.
@@ -81,6 +80,7 @@ impl<'a> Candidates<'a> {
             // It was checked when it was read.
             let wish =
                 (!video.metadata.is_empty()).then(|| Wish::of(&video.metadata.to_map()).ok()).flatten().flatten();
+            let wish = wish.or(self.subsets[at].map(Wish::from));
             let left_out = self.reason(video, self.first_cues[at], wish);
             Candidate {
                 id: &video.id,
@@ -99,6 +99,7 @@ impl<'a> Candidates<'a> {
         let len = self.signatures.len().max(videos);
         self.first_cues.resize(len, None);
         self.signatures.resize(len, None);
+        self.subsets.resize(len, None);
     }
 
     fn reason(&self, video: &Video, first_cue: Option<FirstCue>, wish: Option<Wish>) -> Option<Reason> {

@@ -36,7 +36,7 @@ pub fn split(features: &Path, captions: Option<&Source>, out: &Path, options: &O
         rows_per_second: features.rows_per_second(),
     });
     if let Some(captions) = captions {
-        let examine = |Track { id, cues, .. }| (id, Transcript::of(&cues));
+        let examine = |Track { id, cues, kind, subset, .. }| (id, Transcript::of(&cues, kind, subset));
         candidates.summary.losses = captions.for_each(
             "split",
             |_| true,

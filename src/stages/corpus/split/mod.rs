@@ -81,7 +81,7 @@ impl CorpusStage for SplitStage {
         let videos = corpus.fingerprint_of(|video| {
             let names = (&video.former_ids, &video.source);
             let rows = (video.content, video.rows, video.has_bad_features, video.failure);
-            let text = (video.text.as_ref().map(|text| text.span.xxh3), video.is_curated_out());
+            let text = (video.text.as_ref().map(|text| (text.span.xxh3, text.subset)), video.is_curated_out());
             (names, rows, text, &video.metadata, video.place, video.left_out)
         });
         let lists: Vec<String> = self.excluded.ids().collect();
@@ -98,8 +98,10 @@ impl CorpusStage for SplitStage {
             rows_per_second: corpus.rows_per_second,
         });
         // The split sees all text: a video that curation removed may be what shows another to be a leak.
-        let examine =
-            |video: &Video, cues: Vec<_>| (corpus.find(&video.id).expect("it is there"), Transcript::of(&cues));
+        let examine = |video: &Video, cues: Vec<_>| {
+            let subset = video.text.as_ref().and_then(|text| text.subset);
+            (corpus.find(&video.id).expect("it is there"), Transcript::of(&cues, video.kind(), subset))
+        };
         corpus.deduplicated().for_each_video(
             NAME,
             |_| true,
@@ -144,7 +146,8 @@ fn decide(videos: &mut [Video], candidates: Candidates, drawing: Drawing) -> Sum
 }
 
 fn must_list_any(videos: &[Video], features: &Path) -> Result<()> {
-    if videos.iter().any(|video| video.place.is_some()) {
+    // A test set has no lists, but its features and tables are of use.
+    if videos.iter().any(|video| video.place.is_some() || video.left_out == Some(Reason::TestSplit)) {
         return Ok(());
     }
     let mut by_reason = BTreeMap::<Reason, Vec<&str>>::new();

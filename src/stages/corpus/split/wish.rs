@@ -1,5 +1,6 @@
-//! The split that the user's metadata asks for.
+//! The split that the user's metadata asks for, or else a benchmark's annotations.
 
+use reelpack_dataset::Subset;
 use reelpack_dataset::layout::Split;
 use serde_json::{Map, Value};
 
@@ -14,12 +15,20 @@ impl Wish {
     /// By a video's column `split`. An error says what is wrong with the video.
     pub fn of(columns: &Map<String, Value>) -> Result<Option<Self>, String> {
         let Some(value) = columns.get("split") else { return Ok(None) };
-        Ok(match value.as_str().map(|name| name.trim().to_lowercase()).as_deref() {
-            Some("") => None,
-            Some("train" | "training") => Some(Self::Listed(Split::Train)),
-            Some("val" | "valid" | "validate" | "validation" | "dev") => Some(Self::Listed(Split::Val)),
-            Some("test" | "testing") => Some(Self::Test),
-            _ => return Err(format!("has the split {value}; make it train, val or test, or rename the column")),
-        })
+        match value.as_str().map(str::trim) {
+            Some("") => Ok(None),
+            Some(name) if let Some(subset) = Subset::named(name) => Ok(Some(subset.into())),
+            _ => Err(format!("has the split {value}; make it train, val or test, or rename the column")),
+        }
+    }
+}
+
+impl From<Subset> for Wish {
+    fn from(subset: Subset) -> Self {
+        match subset {
+            Subset::Train => Self::Listed(Split::Train),
+            Subset::Val => Self::Listed(Split::Val),
+            Subset::Test => Self::Test,
+        }
     }
 }

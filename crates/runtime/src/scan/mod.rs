@@ -1,6 +1,9 @@
 //! Lists the files under some folders, in an order that depends on nothing but their names.
 //! Reelpack's own outputs are passed over, so that a dataset may lie among its videos.
 
+mod exports;
+mod leftovers;
+
 use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::collections::HashSet;
@@ -13,6 +16,9 @@ use std::{fs, io, mem};
 use rayon::prelude::*;
 use reelpack_dataset::id::{Naming, VIDEO_EXTENSIONS};
 
+pub use exports::mark_export;
+pub use leftovers::is_download_part;
+
 use crate::{IoContext, Result, stop};
 
 /// The subfolders of a dataset that Reelpack fills.
@@ -23,6 +29,8 @@ const DATASET_FOLDERS: [&str; 4] = ["store", "features", "shards", "logs"];
 pub struct Found {
     folder: Arc<Folder>,
     name: Box<OsStr>,
+    /// The bytes of the name that are its stem.
+    stem_len: u16,
 }
 
 #[derive(Debug)]
@@ -34,6 +42,16 @@ struct Folder {
 }
 
 impl Found {
+    fn new(folder: Arc<Folder>, name: &OsStr) -> Self {
+        let stem_len = last_dot(name.as_bytes()).unwrap_or(name.len()) as u16;
+        Self { folder, name: name.into(), stem_len }
+    }
+
+    /// [`Self::path`] less the name.
+    pub fn folder(&self) -> &Path {
+        &self.folder.path
+    }
+
     pub fn path(&self) -> PathBuf {
         self.folder.path.join(&*self.name)
     }
@@ -52,10 +70,9 @@ impl Found {
         &self.name
     }
 
-    /// The name less its last extension.
+    /// The name less its last extension, and less the `.f137` of a download that yt-dlp never merged.
     pub fn stem(&self) -> &[u8] {
-        let name = self.name.as_bytes();
-        &name[..last_dot(name).unwrap_or(name.len())]
+        &self.name.as_bytes()[..self.stem_len.into()]
     }
 
     /// The id of a video that has this `stem`, in the same folder. Folder names that are not UTF-8 are garbled.
@@ -80,7 +97,7 @@ impl Found {
 pub struct Listing {
     /// Sorted by stem, then by path.
     pub files: Vec<Found>,
-    /// Files with other extensions.
+    /// Files with other extensions, and what downloads left behind.
     pub passed_over: usize,
     pub unreadable_folders: Vec<UnreadableFolder>,
 }
@@ -133,7 +150,7 @@ impl Scanner<'_> {
         let path = std::path::absolute(file).or_cannot("open", file)?;
         let (folder, name) = path.parent().zip(path.file_name()).expect("a file has a name");
         let folder = Arc::new(Folder { path: folder.to_owned(), relative: PathBuf::new() });
-        self.listing.files.push(Found { folder, name: name.into() });
+        self.listing.files.push(Found::new(folder, name));
         Ok(())
     }
 
@@ -184,14 +201,26 @@ fn list(folder: Folder, extensions: &[&str]) -> Contents {
         return Contents::default();
     }
     if contents.signs.dataset_card {
-        let is_theirs = |subfolder: &Folder| !DATASET_FOLDERS.iter().any(|name| subfolder.relative.ends_with(name));
-        contents.subfolders.retain(is_theirs);
-        contents.linked_folders.retain(is_theirs);
+        contents.pass_over(|name| DATASET_FOLDERS.iter().any(|ours| name == *ours));
     }
+    if contents.signs.export {
+        let exported = exports::names_in(&folder.path);
+        // Whoever names a folder of exported clips wants them.
+        let is_wanted = is_root && exported.iter().any(|name| has_extension(name, VIDEO_EXTENSIONS));
+        contents.pass_over(|name| !is_wanted && exported.contains(name));
+    }
+    contents.listing.passed_over += leftovers::remove(&mut contents.listing.files);
     contents
 }
 
 impl Contents {
+    fn pass_over(&mut self, is_ours: impl Fn(&OsStr) -> bool) {
+        let is_theirs = |subfolder: &Folder| !subfolder.relative.file_name().is_some_and(&is_ours);
+        self.subfolders.retain(is_theirs);
+        self.linked_folders.retain(is_theirs);
+        self.listing.files.retain(|file| !is_ours(file.name()));
+    }
+
     fn read(&mut self, folder: &Arc<Folder>, extensions: &[&str]) -> io::Result<()> {
         for entry in fs::read_dir(&folder.path)? {
             let entry = entry?;
@@ -209,7 +238,7 @@ impl Contents {
             self.signs.note(&name);
             let can_be_read = kind.is_file() || kind.is_symlink();
             if can_be_read && has_extension(&name, extensions) && !is_never_input(&name) {
-                self.listing.files.push(Found { folder: folder.clone(), name: name.into() });
+                self.listing.files.push(Found::new(folder.clone(), &name));
             } else {
                 self.listing.passed_over += 1;
             }
@@ -237,6 +266,7 @@ impl Contents {
 #[derive(Default)]
 struct Signs {
     dataset_card: bool,
+    export: bool,
     manifest: bool,
     plan: bool,
     video: bool,
@@ -245,6 +275,7 @@ struct Signs {
 impl Signs {
     fn note(&mut self, name: &OsStr) {
         self.dataset_card |= name == "DATASET_CARD.md";
+        self.export |= name == exports::MARK;
         self.manifest |= name == "manifest.json";
         self.plan |= name == "meta_plan.json";
         self.video = self.video || has_extension(name, VIDEO_EXTENSIONS);

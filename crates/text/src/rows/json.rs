@@ -1,19 +1,26 @@
-//! `raw_caption.json`: an object from video id to `{"start": [...], "end": [...], "text": [...]}`.
+//! The entries of a JSON object, or the items of a list, of any size.
 //!
-//! The real one is over 10 GB, so records are cut out by matching brackets and parsed one by one.
-//! That also confines a syntax error to its record.
+//! HowTo100M's `raw_caption.json` is over 10 GB, so values are cut out by matching brackets and parsed one by one.
+//! That also confines a syntax error to its value.
 
 use std::io::Read;
 use std::path::Path;
 
 use reelpack_runtime::{Error, IoContext, Result};
 
-use super::columns::{Entry, LAYOUT};
-use crate::rows::input::{MAX_RECORD_BYTES, open_text};
+use super::input::{MAX_RECORD_BYTES, open_text};
 
 const READ_BYTES: usize = 256 << 10;
 
-/// The entries of a JSON object of any size.
+/// A value as it was cut from its file, not yet parsed.
+pub struct Entry {
+    /// Its key. Empty in a list.
+    pub id: String,
+    /// Where it starts, if the file has lines.
+    pub line: Option<usize>,
+    pub json: Vec<u8>,
+}
+
 pub struct Entries<'a> {
     path: &'a Path,
     reader: Box<dyn Read>,
@@ -21,16 +28,17 @@ pub struct Entries<'a> {
     /// Of the first unread byte, in the buffer.
     position: usize,
     line: usize,
-    is_inside_object: bool,
+    /// The bracket that ends the file, once the one that opens it has been read.
+    closer: Option<u8>,
 }
 
 impl<'a> Entries<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
         let reader = Box::new(open_text(path)?);
-        Ok(Self { path, reader, buffer: Vec::new(), position: 0, line: 1, is_inside_object: false })
+        Ok(Self { path, reader, buffer: Vec::new(), position: 0, line: 1, closer: None })
     }
 
-    /// Whether the file starts as a list, which has no entries.
+    /// To be asked before the first entry is.
     pub fn is_list(&mut self) -> Result<bool> {
         Ok(self.peek()? == Some(b'['))
     }
@@ -39,30 +47,35 @@ impl<'a> Entries<'a> {
         if !self.reach_entry()? {
             return Ok(None);
         }
-        let key = self.value()?;
         let line = Some(self.line);
-        let id =
-            serde_json::from_slice(&key).map_err(|_| self.error("expected a video id in double quotes, in UTF-8"))?;
-        self.expect(b':')?;
+        let id = if self.closer == Some(b'}') { self.key()? } else { String::new() };
         let json = self.value()?;
         Ok(Some(Entry { id, line, json }))
     }
 
+    fn key(&mut self) -> Result<String> {
+        let key = self.value()?;
+        let key = serde_json::from_slice(&key).map_err(|_| self.error("expected a name in double quotes, in UTF-8"))?;
+        self.expect(b':')?;
+        Ok(key)
+    }
+
     /// Reads what comes before an entry, and tells whether there is one.
     fn reach_entry(&mut self) -> Result<bool> {
-        if !self.is_inside_object {
-            self.expect(b'{')?;
-            self.is_inside_object = true;
-        } else if self.peek()? != Some(b'}') {
+        if self.closer.is_none() {
+            let [opener, closer] = if self.is_list()? { *b"[]" } else { *b"{}" };
+            self.expect(opener)?;
+            self.closer = Some(closer);
+        } else if self.peek()? != self.closer {
             self.expect(b',')?;
         }
-        if self.peek()? != Some(b'}') {
+        if self.peek()? != self.closer {
             return Ok(true);
         }
         self.skip(1);
         match self.peek()? {
             None => Ok(false),
-            Some(_) => Err(self.error("there is more after the closing brace")),
+            Some(_) => Err(self.error("there is more after the closing bracket")),
         }
     }
 
@@ -125,8 +138,7 @@ impl<'a> Entries<'a> {
     }
 
     fn error(&self, problem: &str) -> Error {
-        let remedy = format!("it should be whole JSON: Whisper's, json3, or {LAYOUT}");
-        Error::invalid(self.path, format!("line {}: {problem}; {remedy}", self.line))
+        Error::invalid(self.path, format!("line {}: {problem}; it should be whole JSON, so save it again", self.line))
     }
 }
 
@@ -136,7 +148,7 @@ fn value_len(text: &[u8]) -> Option<usize> {
         b'"' => string_end(text, 1),
         b'{' => container_len(text, b'{', b'}'),
         b'[' => container_len(text, b'[', b']'),
-        _ => memchr::memchr2(b',', b'}', text),
+        _ => memchr::memchr3(b',', b'}', b']', text),
     }
 }
 

@@ -1,0 +1,77 @@
+//! The caption files that a build is given.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use reelpack_dataset::store::Sources;
+use reelpack_dataset::{Xxh3, layout};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::Result;
+use crate::captions::write::must_differ;
+use crate::captions::{self, Source};
+use crate::ledger::Ledger;
+
+/// What the ledger calls the [`Place`].
+const PLACE: &str = "raw captions";
+const BESIDE: &str = "the files beside the videos";
+
+pub struct Captions {
+    pub(super) source: Source,
+    pub(super) name: String,
+    place: Place,
+}
+
+/// Where the raw captions are, for the report to show them.
+#[derive(Serialize, Deserialize)]
+struct Place {
+    paths: Vec<OsString>,
+    #[serde(flatten)]
+    reading: captions::Options,
+}
+
+impl Captions {
+    /// Those that are `named`, or else any that lie among the `videos`.
+    pub fn find(named: Option<&Path>, videos: &[PathBuf], reading: &captions::Options) -> Result<Option<Self>> {
+        let source = match named {
+            Some(path) => Some(Source::open(path, reading)?),
+            None => Source::find(videos, reading)?,
+        };
+        let paths = named.map_or(videos.to_vec(), |path| vec![path.to_owned()]);
+        let paths = paths.iter().map(|path| std::path::absolute(path).unwrap_or_default().into()).collect();
+        let place = Place { paths, reading: reading.clone() };
+        Ok(source.map(|source| Self { source, name: Self::name_of(named), place }))
+    }
+
+    /// What a dataset knows them by: the last part of the path that was named.
+    pub fn name_of(named: Option<&Path>) -> String {
+        named.map_or(BESIDE.into(), Sources::name_of)
+    }
+
+    pub fn must_not_be_outputs_of(&self, dataset: &Path) -> Result<()> {
+        let outputs = [layout::CAPTIONS, layout::UNCURATED, layout::CUES_TABLE];
+        outputs.iter().try_for_each(|name| must_differ(self.source.path(), &dataset.join(name)))
+    }
+
+    /// Those that the dataset was last given, if it says where they were.
+    pub fn last_given(dataset: &Path) -> Option<Result<Source>> {
+        let Place { paths, reading } = Ledger::note(dataset, PLACE)?;
+        Some(match &paths.iter().map(PathBuf::from).collect::<Vec<_>>()[..] {
+            [path] => Source::open(path, &reading),
+            folders => Source::in_folders(folders, &reading),
+        })
+    }
+
+    pub(super) fn note_place(given: Option<&Self>, ledger: &Ledger) {
+        ledger.set_note(PLACE, given.map(|captions| json!(captions.place)));
+    }
+
+    pub(super) fn are_beside(&self) -> bool {
+        self.name == BESIDE
+    }
+
+    pub(super) fn origin(&self) -> Xxh3 {
+        Xxh3::of(self.name.as_bytes())
+    }
+}
