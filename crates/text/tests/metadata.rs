@@ -67,6 +67,12 @@ fn a_spreadsheets_table_with_windows_paths_is_read() {
 }
 
 #[test]
+fn a_point_that_may_mark_thousands_stays_as_typed() {
+    let table = read("t.csv", "id;views;score\na;1.200;1.200\nb;7;0.5\n", Naming::Name).unwrap();
+    assert_eq!(row(&table, "a"), r#"{"views":"1.200","score":1.2}"#);
+}
+
+#[test]
 fn json_lines_keep_their_types_and_may_repeat_a_row() {
     let lines = r#"{"video_id": 7, "tags": ["a"], "size": {"w": 4}, "code": "12", "gone": NaN}
         {"code": "12", "size": {"w": 4}, "tags": ["a"], "video_id": "7", "gone": null}"#;

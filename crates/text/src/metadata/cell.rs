@@ -2,6 +2,8 @@
 
 use serde_json::{Number, Value};
 
+use crate::rows::delimited::may_mark_thousands;
+
 /// How R, NumPy and spreadsheets write a number that is not there.
 const MISSING: [&str; 5] = ["nan", "na", "n/a", "#n/a", "null"];
 
@@ -15,6 +17,8 @@ pub enum CellType {
     Float,
     /// As `1,5`, in a table that is separated by semicolons.
     CommaFloat,
+    /// As `1.200` in such a table, where the point may mark thousands. It stays as typed unless other cells tell.
+    Doubtful,
     Text,
 }
 
@@ -35,6 +39,7 @@ impl CellType {
             return if cell.parse::<i64>().is_ok() { Self::Integer } else { Self::Text };
         }
         match float(cell) {
+            Some(_) if delimiter == b';' && may_mark_thousands(cell) => Self::Doubtful,
             Some(_) if !cell.contains(',') => Self::Float,
             Some(_) if delimiter == b';' => Self::CommaFloat,
             _ => Self::Text,
@@ -48,6 +53,8 @@ impl CellType {
             (Self::Missing, known) | (known, Self::Missing) => known,
             (Self::Integer, float @ (Self::Float | Self::CommaFloat))
             | (float @ (Self::Float | Self::CommaFloat), Self::Integer) => float,
+            (Self::Doubtful, known @ Self::Float) | (known @ Self::Float, Self::Doubtful) => known,
+            (Self::Doubtful, Self::Integer) | (Self::Integer, Self::Doubtful) => Self::Doubtful,
             _ => Self::Text,
         }
     }
@@ -58,7 +65,7 @@ impl CellType {
             Self::Boolean => boolean(&cell).map(Value::from),
             Self::Integer => cell.parse::<i64>().ok().map(Value::from),
             Self::Float | Self::CommaFloat => float(&cell).map(Value::from),
-            Self::Missing | Self::Text => Some(Value::String(cell)),
+            Self::Missing | Self::Doubtful | Self::Text => Some(Value::String(cell)),
         }
     }
 }

@@ -95,3 +95,8 @@ fn first_line_of(cells: &ByteRecord, line_reached: u64, is_crlf: bool) -> u64 {
     let final_break = u64::from(!is_crlf);
     earliest.max(line_reached.saturating_sub(inner_breaks + final_break))
 }
+
+/// Whether the point in a number could, as in `1.900`.
+pub fn may_mark_thousands(number: &str) -> bool {
+    number.split_once('.').is_some_and(|(whole, rest)| whole != "0" && rest.len() == 3)
+}

@@ -130,7 +130,7 @@ impl Cells<'_> {
             return Ok(());
         }
         let cells = [self.row.cell(start.place)?.trim(), self.row.cell(end.place)?.trim()];
-        let may_mark = |cell: &&str| cell.split_once('.').is_some_and(|(whole, rest)| whole != "0" && rest.len() == 3);
+        let may_mark = |cell: &&str| delimited::may_mark_thousands(cell);
         let Some(cell) = cells.into_iter().find(may_mark).filter(|cell| !cell.contains(':')) else { return Ok(()) };
         let runs_backwards =
             matches!(layout.timing, Timing::Span { .. }) && header.time(cells[0])? > header.time(cells[1])?;
