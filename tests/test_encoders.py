@@ -1,6 +1,8 @@
 """Encoders by their Hub name or folder, against `transformers` with each model's own processor."""
 
+import hashlib
 import json
+import os
 import pickle
 import shutil
 import threading
@@ -202,3 +204,27 @@ def test_a_model_matches_transformers_on_its_real_weights(tmp_path, videos, mode
     if "xclip" in model:
         theirs = encoders.Encoder(model).text(TEXTS)
         assert np.linalg.norm(package.Encoder(model).text(TEXTS) - theirs, axis=1).max() < 1e-3
+
+
+@pytest.mark.full
+def test_large_weights_that_change_in_place_are_told_from_their_remembered_sum(tmp_path, videos):
+    from safetensors.torch import load_file, save_file
+
+    model, out = stand_in("vit", tmp_path / "model"), tmp_path / "out"
+    weights, command = model / "model.safetensors", ["extract", "--model", model, "--videos", videos, "--out", out]
+    save_file(load_file(weights) | {"classifier.weight": torch.zeros(1 << 26)}, weights)
+    time.sleep(4)
+    for _ in range(2):
+        reelpack(*command, "--weights", model, env={"XDG_CACHE_HOME": str(tmp_path)})
+    (remembered,) = (tmp_path / "reelpack/sha256").iterdir()
+    assert remembered.read_text() == hashlib.sha256(weights.read_bytes()).hexdigest()
+
+    before = weights.stat()
+    with weights.open("r+b") as file:
+        file.seek(-4, os.SEEK_END)
+        file.write(b"\1")
+    os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
+    time.sleep(4)
+
+    run = reelpack(*command, "--weights", model, env={"XDG_CACHE_HOME": str(tmp_path)}, code=1)
+    assert "other settings" in run.stderr

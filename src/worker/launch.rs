@@ -25,6 +25,9 @@ const NATIVE_WORKER: &str = "reelpack-worker";
 const TORCH_WORKER: &str = "reelpack-worker-torch";
 /// Messages that may wait for the supervisor before the worker has to.
 const MAX_UNREAD: usize = 4096;
+/// Without these, glibc hands each tensor's memory back and faults it in again, which is half of a model's start-up.
+const KEEP_FREED_MEMORY: [(&str, &str); 2] =
+    [("MALLOC_MMAP_THRESHOLD_", "33554432"), ("MALLOC_TRIM_THRESHOLD_", "67108864")];
 
 /// A worker program and the libraries that it needs.
 #[derive(Clone)]
@@ -81,6 +84,7 @@ impl Launcher {
         let (socket, theirs) = UnixStream::pair()?;
         let mut command = Command::new(&self.program);
         command.arg(task).stdin(OwnedFd::from(theirs)).stdout(io::stderr());
+        command.envs(KEEP_FREED_MEMORY);
         if let Some(folder) = &self.libtorch {
             libtorch::lend_to(&mut command, folder)?;
         }
