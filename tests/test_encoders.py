@@ -172,7 +172,8 @@ def test_a_few_huge_activations_cost_no_precision(tmp_path, videos):
     model = stand_in("vit", tmp_path / "model", enlarge)
 
     assert_within_bounds(model, squares(videos, 64))
-    assert "int16" in extract(videos, tmp_path / "out", model, "--model", model).stderr.splitlines()[-1]
+    summary = extract(videos, tmp_path / "out", model, "--model", model).stderr
+    assert "int16" in summary and "f32" not in summary
 
 
 @pytest.mark.full

@@ -93,7 +93,8 @@ impl Model {
         self.card().text.ok_or_else(|| {
             let others = Self::names_where(|card| card.text.is_some());
             Error::Unavailable(format!(
-                "the model {self} has no text tower, so its features cannot be set against text; use {others}, or any CLIP or SigLIP"
+                "the model {self} has no text tower, so its features cannot be set against text; \
+                 search them by --video, or use {others}, or any CLIP or SigLIP"
             ))
         })
     }
