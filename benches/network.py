@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import s3d
 import torch
-from common import CORES, RELEASE, ROOT, scratch, stand_in_weights, video_arguments
+from common import CORES, RELEASE, ROOT, Command, scratch, stand_in_weights, video_arguments
 from executors import Side, compare, serve_openvino
 
 CLIPS = 4 * CORES
@@ -55,8 +55,8 @@ def main(videos: list[Path]) -> None:
         clips[np.linspace(0, len(clips) - 1, CLIPS).astype(int)].tofile(clips_file)
         network = Embedding(weights)
         exact = np.concatenate([network(clip).numpy() for clip in read_clips(clips_file)])
-        ours, theirs = [RELEASE / "examples/network", "s3d"], [sys.executable, __file__, "--serve"]
-        draw(compare([*ours, weights, clips_file], [*theirs, weights, clips_file], exact, folder))
+        ours: Command = [RELEASE / "examples/network", "s3d", weights, clips_file]
+        draw(compare(ours, [sys.executable, __file__, "--serve", weights, clips_file], exact, folder))
 
 
 if __name__ == "__main__":

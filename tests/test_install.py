@@ -92,8 +92,8 @@ def test_cargo_install(tmp_path, dist, sample_set, weights, bert, source, has_to
         package.extractall(tmp_path / "source", filter="data")
     place = ["--git", ROOT.as_uri()] if source == "git" else ["--path", *(tmp_path / "source").iterdir()]
     # The four builds share their dependencies' objects, but not ours: Cargo would go by the files' dates.
-    for fingerprint in ROOT.glob("target/installs/release/.fingerprint/reelpack*"):
-        shutil.rmtree(fingerprint)
+    for built in ROOT.glob("target/installs/release/build/reelpack*"):
+        shutil.rmtree(built)
     env = os.environ | {"CARGO_TARGET_DIR": str(ROOT / "target/installs")}
     if has_torch:
         env |= {"LIBTORCH_USE_PYTORCH": "1", "PATH": f"{ROOT}/.venv/bin:{env['PATH']}"}
@@ -106,7 +106,7 @@ def test_cargo_install(tmp_path, dist, sample_set, weights, bert, source, has_to
 
 def test_every_command_has_an_example_that_parses(tmp_path):
     commands = re.findall(r"^  ([a-z]+) ", reelpack("--help").stdout, re.MULTILINE)
-    assert len(commands) == 20
+    assert len(commands) == 22
     for command in set(commands) - {"help"}:
         example = reelpack(command, "--help").stdout.split("Example:\n")[1].split(" > ")[0].replace("\n", " ")
         assert example.split()[:2] == ["reelpack", command]

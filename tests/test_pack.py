@@ -248,7 +248,8 @@ def test_mmpts_own_shards_are_reproduced(tmp_path, real_data, bert):
     reelpack("dedup", theirs / "raw_caption.json", "--method", "mmpt", "--seed", 0, "--out", captions)
     shard(theirs / "features", theirs, ours, "--shard-size", 4)
     reelpack("tokenize", "--captions", captions, "--shards", ours, "--truncate")
-    assert contents(ours).keys() == contents(theirs / "shards").keys()
+    our_notes = {f"{PREFIX}made_with.json", f"{PREFIX}made_with.tokenizer.json"}
+    assert contents(ours).keys() == contents(theirs / "shards").keys() | our_notes
     for (name, a), b in zip(features(ours).items(), features(theirs / "shards").values(), strict=True):
         assert a.dtype == b.dtype and np.array_equal(a, b), name
     for name in "train_meta.pkl", "val_meta.pkl":
