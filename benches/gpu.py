@@ -261,7 +261,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--models", nargs="+", choices=RECIPES, default=list(RECIPES))
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
     parser.add_argument("--video", type=Path, default=VIDEOS / "360p.mp4", help="what the whole job is timed on")
-    parser.add_argument("--copies", type=int, default=128, help="of that video")
+    parser.add_argument("--copies", type=int, default=192, help="of that video")
     parser.add_argument("--folder", type=Path, help="keeps the weights from run to run")
     return parser.parse_args()
 

@@ -37,9 +37,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     for _ in io::stdin().lines() {
         let (began, queue) = (Instant::now(), Mutex::new(clips.iter().zip(&mut rows)));
         let next = || queue.lock().expect("no holder panics").next();
-        thread::scope(|scope| {
+        // The same threads in each round, as in a worker: they keep their buffers.
+        rayon::scope(|scope| {
             for executor in &mut loaded.executors {
-                scope.spawn(|| {
+                scope.spawn(|_| {
                     while let Some((clip, row)) = next() {
                         *row = executor.embed(&[*clip]).expect("the native executor cannot fail").concat();
                     }

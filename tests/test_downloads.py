@@ -51,8 +51,16 @@ def stalled_fetch(hub, folder, **options):
     hub.mishaps[WEIGHTS] = ["stall"]
     process = start(*FETCH, **options)
     assert hub.stalled.wait(30)
-    wait_for(lambda: sum(part.stat().st_size for part in parts(folder)) >= len(MODEL[WEIGHTS]) // 2)
+    wait_for(lambda: sum(map(size_of, parts(folder))) >= len(MODEL[WEIGHTS]) // 2)
     return process
+
+
+def size_of(part):
+    """The run may rename it at any moment."""
+    try:
+        return part.stat().st_size
+    except FileNotFoundError:
+        return 0
 
 
 @pytest.mark.parametrize(

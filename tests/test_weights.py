@@ -53,12 +53,12 @@ def test_the_config_is_part_of_the_weights_unless_an_earlier_release_made_the_ro
     (tmp_path / "model").mkdir()
     config, weights, out = tmp_path / "model/config.json", tmp_path / "model/model.safetensors", tmp_path / "out"
     safetensors.torch.save_file(tiny_clip(), weights)
-    config.write_text('{"hidden_act": "gelu"}')
+    config.write_text('{"hidden_act": "gelu", "num_attention_heads": 1}')
     extract(video, out, weights, "--model", "clip")
     manifest = json.loads((out / "manifest.json").read_text())
     assert manifest["settings"]["weights"]["config_sha256"] == hashlib.sha256(config.read_bytes()).hexdigest()
 
-    config.write_text('{"hidden_act": "quick_gelu"}')
+    config.write_text('{"hidden_act": "quick_gelu", "num_attention_heads": 1}')
     assert "config_sha256" in extract(video, out, weights, "--model", "clip", code=1).stderr
     config.unlink()
     assert "config_sha256" in extract(video, out, weights, "--model", "clip", code=1).stderr
