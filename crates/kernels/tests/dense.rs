@@ -145,12 +145,16 @@ fn attention_matches_plain_loops() {
     for round in 0..30 {
         let tokens = rng.usize(1..110);
         let sight = if round % 2 == 0 { Sight::All } else { Sight::Causal };
-        let attention = Attention { heads: rng.usize(1..4), tokens, wanted: rng.usize(1..=tokens), sight };
+        let wanted = if round % 4 < 2 { tokens } else { rng.usize(1..=tokens) };
+        let attention = Attention { heads: rng.usize(1..4), tokens, wanted, sight };
         let columns = 3 * attention.heads * rng.usize(1..82);
         let projected = random_matrix(rng, 2 * tokens, columns, if round % 3 == 0 { 6.0 } else { 1.5 });
         let expected = attend(attention, &table(&projected));
         for isa in Isa::available() {
-            assert!(error(&attention.apply(isa, &projected), &expected) < 1e-5, "{attention:?}, {isa:?}");
+            for (arithmetic, bound) in [(Arithmetic::F32, 1e-5), (Arithmetic::I16, 1e-3)] {
+                let gathered = attention.apply(isa, arithmetic, &projected);
+                assert!(error(&gathered, &expected) < bound, "{attention:?}, {isa:?}, {arithmetic}");
+            }
         }
     }
 }

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use super::Matrix;
-use super::elementwise::{Activation, Norm, Power, padded, total};
-use super::product::{Finish, Product, Rows, place, transpose};
+use super::elementwise::{Activation, Norm, padded};
+use super::operands::{Operands, norm_of, round};
+use super::product::{Columns, Product, Rows, place, transpose};
 use crate::conv::{Arithmetic, MAX_INPUTS};
 use crate::memory::Memory;
 use crate::simd::{Isa, Kernel, Simd};
-use crate::tile::{COLUMN_NORM, ROW_NORM, TILE_ROWS};
+use crate::tile::COLUMN_NORM;
 use crate::volume::BLOCK;
 
 /// Inputs that are multiplied at a time, so that they and their weights stay in the second-level cache.
@@ -34,6 +35,7 @@ pub struct Dense {
     outputs: usize,
     /// What each input is multiplied by; the weights were divided by it. Padded, as are all that follow.
     input_scales: Vec<f32>,
+    bias: Vec<f32>,
     parts: Vec<Part>,
     words: Memory,
 }
@@ -45,8 +47,6 @@ struct Part {
     start: usize,
     /// For integers, what one unit of each output's weights is worth.
     scales: Vec<f32>,
-    /// Zeros in all parts but the first.
-    bias: Vec<f32>,
 }
 
 impl Dense {
@@ -72,7 +72,6 @@ impl Dense {
             inputs: first..padded_inputs.min(first + part_len),
             start: arithmetic.words(first) * padded_outputs,
             scales: vec![0.0; padded_outputs],
-            bias: if first == 0 { padded(bias) } else { vec![0.0; padded_outputs] },
         };
         let mut dense = Self {
             isa,
@@ -81,6 +80,7 @@ impl Dense {
             inputs,
             outputs,
             input_scales: padded(&vec![1.0; inputs]),
+            bias: padded(bias),
             parts: (0..padded_inputs).step_by(part_len).map(part).collect(),
             words: Memory::new(arithmetic.words(padded_inputs) * padded_outputs * size_of::<f32>()),
         };
@@ -109,47 +109,29 @@ impl Dense {
         let halves = if matches!(self.before, Before::Gate(_)) { 2 } else { 1 };
         assert_eq!(input.columns(), halves * self.inputs, "the layer is for rows of another width");
         assert_eq!([output.rows(), output.columns()], [input.rows(), self.outputs], "the result has another shape");
-        let padded_rows = input.rows().next_multiple_of(TILE_ROWS);
         for (number, part) in self.parts.iter().enumerate() {
-            let words = self.arithmetic.words(part.inputs.len());
-            let mut operands = Matrix::unspecified(padded_rows, words);
-            let mut steps = vec![0.0; padded_rows];
-            (input.rows()..padded_rows).for_each(|spare| operands.padded_row_mut(spare).fill(0.0));
-            // SAFETY: the shapes have been checked, and both matrices have whole tiles of rows.
+            let mut operands = Operands::new(self.arithmetic, input.rows(), part.inputs.len());
+            let right = Columns {
+                words: &self.words.as_slice()[part.start..],
+                scales: &part.scales,
+                bias: (number == 0).then_some(&self.bias),
+            };
+            // SAFETY: the shapes have been checked, and the output has whole tiles of rows.
             unsafe {
-                self.isa.run(Prepare { dense: self, part, input, operands: &mut operands, steps: &mut steps });
-                let product = Product {
-                    left: Rows { start: operands.values().as_ptr(), stride: operands.stride() },
-                    rows: input.rows(),
-                    words,
-                    right: self.words.as_slice()[part.start..].as_ptr(),
-                    planes: self.outputs.div_ceil(BLOCK),
-                    finish: Finish::Layer {
-                        steps: steps.as_ptr(),
-                        scales: part.scales.as_ptr(),
-                        bias: part.bias.as_ptr(),
-                        adds: adds || number > 0,
-                    },
-                    output: Rows { stride: output.stride(), start: output.values_mut().as_mut_ptr() },
-                };
-                self.isa.run(Multiply { product, arithmetic: self.arithmetic });
+                self.isa.run(Prepare { dense: self, part, input, operands: &mut operands });
+                let adds = adds || number > 0;
+                self.isa.run(Multiply(Product { left: &operands, rows: input.rows(), right, adds, output }));
             }
         }
     }
 }
 
-struct Multiply {
-    product: Product,
-    arithmetic: Arithmetic,
-}
+struct Multiply<'a>(Product<'a>);
 
-impl Kernel for Multiply {
+impl Kernel for Multiply<'_> {
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
-        match self.arithmetic {
-            Arithmetic::F32 => unsafe { self.product.run::<S, false, true>() },
-            Arithmetic::I16 => unsafe { self.product.run::<S, true, true>() },
-        }
+        unsafe { self.0.run::<S, true>() }
     }
 }
 
@@ -158,15 +140,13 @@ struct Prepare<'a> {
     dense: &'a Dense,
     part: &'a Part,
     input: &'a Matrix,
-    operands: &'a mut Matrix,
-    /// For integers, what one unit of each row is worth.
-    steps: &'a mut [f32],
+    operands: &'a mut Operands,
 }
 
 impl Kernel for Prepare<'_> {
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
-        let Self { dense, part, input, operands, steps } = self;
+        let Self { dense, part, input, operands } = self;
         let wanted = part.inputs.clone();
         let scales = &dense.input_scales[wanted.clone()];
         let mut whole_row = vec![0.0; dense.input_scales.len()];
@@ -190,14 +170,7 @@ impl Kernel for Prepare<'_> {
                         activate::<S>(*activation, &row[wanted.clone()], factors, &mut scaled);
                     }
                 }
-                let words = operands.padded_row_mut(number);
-                match dense.arithmetic {
-                    Arithmetic::F32 => words.copy_from_slice(&scaled),
-                    Arithmetic::I16 => {
-                        steps[number] = norm_of::<S>(&scaled) / ROW_NORM;
-                        round::<S>(&scaled, steps[number], words);
-                    }
-                }
+                operands.set::<S>(number, &scaled);
             }
         }
     }
@@ -223,21 +196,6 @@ unsafe fn activate<S: Simd>(activation: Activation, values: &[f32], factors: &[f
             let activated = curve.at::<S>(S::load(values.as_ptr().add(at)));
             S::store(results.as_mut_ptr().add(at), S::mul(activated, S::load(factors.as_ptr().add(at))));
         }
-    }
-}
-
-#[inline(always)]
-unsafe fn norm_of<S: Simd>(values: &[f32]) -> f32 {
-    // The addend outweighs every square that underflowed, and spares a row of zeros.
-    (unsafe { total::<S>(values, 0.0, Power::Second) } + 1e-30).sqrt()
-}
-
-/// Writes the values as pairs of `i16`, in units of `step`.
-#[inline(always)]
-unsafe fn round<S: Simd>(values: &[f32], step: f32, words: &mut [f32]) {
-    let integers: &mut [i16] = &mut bytemuck::cast_slice_mut(words)[..values.len()];
-    for at in (0..values.len()).step_by(BLOCK) {
-        unsafe { S::quantize(values.as_ptr().add(at), S::splat(1.0 / step), integers.as_mut_ptr().add(at)) };
     }
 }
 

@@ -7,6 +7,7 @@ mod attention;
 mod elementwise;
 mod layer;
 mod matrix;
+mod operands;
 mod product;
 
 pub use attention::{Attention, Sight};

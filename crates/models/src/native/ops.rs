@@ -77,7 +77,7 @@ impl Ops for Kernels {
     }
 
     fn attend(&self, attention: Attention, projected: &Tokens) -> Tokens {
-        Tokens { matrix: attention.apply(self.isa, &projected.matrix), per_sequence: attention.wanted }
+        Tokens { matrix: attention.apply(self.isa, self.arithmetic, &projected.matrix), per_sequence: attention.wanted }
     }
 
     fn shape(&self, tokens: &Tokens) -> Shape {
