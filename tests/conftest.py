@@ -12,6 +12,8 @@ from library import Library
 from support import ROOT, preloading, reelpack
 
 torch.set_grad_enabled(False)
+# Test processes run side by side, and spare threads would only spin.
+torch.set_num_threads(max(1, torch.get_num_threads() // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))))
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 

@@ -15,6 +15,10 @@ use crate::progress::{MAX_NAMED, note};
 use crate::sources::VideoFile;
 use crate::supervisor::{Made, Outcome};
 
+/// An adopted video up to this size is hashed at once. Such files often share a size, and hashing them later would
+/// take a second record.
+const SMALL_BYTES: u64 = 256 << 10;
+
 /// A video that needs the worker.
 #[derive(Clone, Copy)]
 pub struct Task<'a> {
@@ -67,12 +71,10 @@ impl<'a> Recorder<'a> {
                 self.count(|summary| summary.count_done_before(made));
             }
             Action::Adopt { rows } => {
-                self.append(Record {
-                    rows: rows as u32,
-                    adopted: true,
-                    hdr,
-                    ..Record::new(video.id(), &video.path(), stamp)
-                })?;
+                let path = video.path();
+                let xxh3 = (stamp.bytes <= SMALL_BYTES).then(|| hash_unchanged(&path, stamp).ok()).flatten();
+                let rows = rows as u32;
+                self.append(Record { rows, xxh3, adopted: true, hdr, ..Record::new(video.id(), &path, stamp) })?;
                 self.count(|summary| summary.adopted += 1);
             }
             Action::Rename(earlier) => {

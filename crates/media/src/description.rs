@@ -15,6 +15,7 @@ use crate::ffi::{self, LengthSource};
 use crate::input::{self, Depth, Family};
 use crate::machine;
 use crate::orientation::Orientation;
+use crate::text_tracks::{TextTrack, text_tracks};
 use crate::tone::Hdr;
 
 /// A video, by the track that [`ClipReader`](crate::ClipReader) takes.
@@ -30,6 +31,8 @@ pub struct Description {
     /// As ffprobe names it.
     pub codec: String,
     pub has_audio: bool,
+    #[serde(skip)]
+    pub text_tracks: Vec<TextTrack>,
 }
 
 /// Decodes nothing if the header states it all, as in most MP4, Matroska and AVI files.
@@ -114,6 +117,7 @@ impl Description {
             fps: input::frame_rate(stream).map(f64::from),
             codec: codec.to_owned(),
             has_audio: input.streams().any(|other| other.parameters().medium() == media::Type::Audio),
+            text_tracks: text_tracks(input),
         }
     }
 }

@@ -35,5 +35,5 @@ pub use frames::FrameReader;
 pub use limits::{MAX_PIXELS, MAX_SECONDS};
 pub use reader::{Clip, ClipReader, Findings};
 pub use reelpack_dataset::store::{Cause, Failure, Recipe, Scaler};
-pub use text_tracks::{Subtitles, TextTrack, subtitles, text_tracks};
+pub use text_tracks::{Subtitles, TextTrack, subtitles};
 pub use thumbnails::{Thumbnail, thumbnails};

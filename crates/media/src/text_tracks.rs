@@ -76,9 +76,7 @@ impl Packing {
     }
 }
 
-/// Reads only the file's header.
-pub fn text_tracks(path: &Path) -> Result<Vec<TextTrack>, Failure> {
-    let input = machine::watch(|| input::open(path, Depth::Header))?;
+pub(crate) fn text_tracks(input: &Input) -> Vec<TextTrack> {
     let describe = |stream: Stream| {
         let tag = |name| stream.metadata().get(name).map(str::to_owned);
         let is = |flag| stream.disposition().contains(flag);
@@ -91,10 +89,10 @@ pub fn text_tracks(path: &Path) -> Result<Vec<TextTrack>, Failure> {
             is_for_the_deaf: is(Disposition::HEARING_IMPAIRED),
         }
     };
-    Ok(text_streams(&input).map(describe).collect())
+    text_streams(input).map(describe).collect()
 }
 
-/// Reads the track at this `place` among the [`text_tracks`].
+/// Reads the track at this `place` among those of the video's [`Description`](crate::Description).
 pub fn subtitles(path: &Path, place: usize) -> Result<Subtitles, Failure> {
     machine::watch(|| read_track(path, place))
 }

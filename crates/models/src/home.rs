@@ -4,13 +4,12 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use reelpack_dataset::cache::{self, HubModel};
-use reelpack_dataset::digest;
 use reelpack_runtime::download::{self, Check};
 use reelpack_runtime::progress::note;
 use reelpack_runtime::{Error, Result};
-use sha1::Sha1;
 
 use crate::hub;
+use crate::sums::sha1_of;
 
 const FOLDER: &str = "pretrained_models";
 
@@ -59,7 +58,7 @@ impl Home {
     /// Whether `copy` is the published file; `None` if there is no sum to tell by.
     pub(crate) fn has_sha1_of(self, copy: &Path) -> Result<Option<bool>> {
         let Self::Fading { sha1, .. } = self else { return Ok(None) };
-        Ok(Some(digest::<Sha1>(&[copy])? == sha1))
+        Ok(Some(sha1_of(&[copy.to_owned()])? == sha1))
     }
 
     /// A local copy, downloaded if there is none. `flag` is the option that takes one.

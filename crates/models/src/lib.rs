@@ -16,6 +16,7 @@ pub mod probe;
 mod published;
 pub mod s3d;
 mod setup;
+mod sums;
 mod table;
 pub mod transformer;
 mod weights;

@@ -4,7 +4,6 @@
 //! under a fingerprint of the stage and of the video's content, so each is made once.
 
 mod probe;
-mod text_tracks;
 pub mod worker;
 
 use std::path::Path;
@@ -16,7 +15,7 @@ use reelpack_dataset::tables::Column;
 use reelpack_dataset::{Features, Fingerprint};
 use serde_json::{Map, Value};
 
-pub use text_tracks::TextTracks;
+pub use probe::Probe;
 use worker::Question;
 
 use crate::Result;
@@ -35,7 +34,7 @@ pub trait VideoStage {
 /// The list of stages. It is no table of trait objects, since that would link every `examine`, and with it FFmpeg,
 /// into the `reelpack` program.
 fn each_stage<V: View>() -> Vec<V> {
-    vec![V::of::<probe::Probe>(), V::of::<TextTracks>()]
+    vec![V::of::<Probe>()]
 }
 
 /// What one program needs of a stage.

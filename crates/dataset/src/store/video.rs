@@ -106,8 +106,8 @@ impl Video {
     }
 }
 
-/// What a video file holds. Extraction hashes it; one whose rows were adopted is hashed only once
-/// another file has the same size.
+/// What a video file holds. Extraction hashes it; one whose rows were adopted is hashed only if it is
+/// small, or once another file has the same size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Content {
     pub bytes: u64,

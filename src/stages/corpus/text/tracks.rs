@@ -12,7 +12,7 @@ use crate::captions::{self, Losses, Pass, Track, Tracks, dedup};
 use crate::corpus::{Corpus, Standing};
 use crate::media::Subtitles;
 use crate::progress::{Progress, counted, note};
-use crate::stages::video::TextTracks;
+use crate::stages::video::Probe;
 use crate::worker::subtitles;
 
 /// Among the dataset's sources of captions.
@@ -35,7 +35,7 @@ struct Chosen {
 impl EmbeddedText {
     /// Stands for the videos that could have such text.
     pub(super) fn fingerprint(corpus: &Corpus) -> Fingerprint {
-        let videos = candidates(corpus).map(|(_, video)| (&video.id, video.content, TextTracks::labels(video)));
+        let videos = candidates(corpus).map(|(_, video)| (&video.id, video.content, Probe::text_tracks(video)));
         Fingerprint::of_each(videos.filter(|(.., labels)| !labels.is_empty()))
     }
 
@@ -50,7 +50,7 @@ impl EmbeddedText {
                 continue;
             }
             is_withdrawn[at] = video.text.is_some();
-            let labels = if self.is_on { TextTracks::labels(video) } else { Vec::new() };
+            let labels = if self.is_on { Probe::text_tracks(video) } else { Vec::new() };
             let source = || video.source.clone().unwrap_or_default();
             match embedded::choose(&labels, &self.reading) {
                 Ok(place) => chosen.extend(place.map(|place| Chosen { id: video.id.clone(), source: source(), place })),
