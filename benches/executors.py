@@ -73,9 +73,15 @@ def unit(rows: NDArray[np.float32]) -> NDArray[np.float32]:
 def compare(ours: Command, theirs: Command, exact: NDArray[np.float32], folder: Path) -> dict[str, Side]:
     """Prints a table. Each command gets a precision and a file for its rows, which are held against `exact`."""
     flags = Path("/proc/cpuinfo").read_text().split()
-    plans = {"default": (ours, "auto", {}), "exact": (ours, "exact", {}), "default, AVX2": (ours, "auto", HELD_TO_AVX2)}
-    plans |= {"bf16": (theirs, "bf16", {}), "f32": (theirs, "f32", {}), "f32, AVX2": (theirs, "f32", HELD_TO_AVX2)}
-    pairs = [("default", "f32"), ("default", "bf16"), ("exact", "f32"), ("default, AVX2", "f32, AVX2")]
+    plans: dict[str, tuple[Command, str, dict[str, str]]] = {}
+    plans |= {"default": (ours, "auto", {}), "exact": (ours, "exact", {}), "f32": (theirs, "f32", {})}
+    pairs = [("default", "f32"), ("exact", "f32")]
+    if "avx512f" in flags:
+        plans |= {"default, AVX2": (ours, "auto", HELD_TO_AVX2), "f32, AVX2": (theirs, "f32", HELD_TO_AVX2)}
+        pairs.append(("default, AVX2", "f32, AVX2"))
+    if "avx512_bf16" in flags:
+        plans["bf16"] = theirs, "bf16", {}
+        pairs.append(("default", "bf16"))
     if "amx_bf16" in flags:
         plans["bf16, no AMX"] = theirs, "bf16", {"ONEDNN_MAX_CPU_ISA": "AVX512_CORE_BF16"}
         pairs.append(("default", "bf16, no AMX"))

@@ -1,6 +1,9 @@
 """Fixtures. The tests drive the real binary, and read what it writes with numpy and pickle."""
 
+import fcntl
+import hashlib
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -39,19 +42,40 @@ def videos(sample_set):
 
 
 @pytest.fixture(scope="session")
-def weights(tmp_path_factory, videos):
-    """Untrained stand-in weights, in the legacy format of the published ones."""
-    path = tmp_path_factory.mktemp("weights") / "stand_in.pth"
-    s3d.write_weights(path, 0, videos / "fractal.mp4", videos / "cells.webm", videos / "card.mkv")
-    return path
+def kept(pytestconfig, tmp_path_factory):
+    """Gives a copy of a folder that the reference is slow to make. It is made again only if the reference changes."""
+    sources = [Path(path).read_bytes() for path in (s3d.__file__, samples.__file__, __file__)]
+    tools = [torch.__version__.encode(), subprocess.check_output(["ffmpeg", "-version"])]
+    version = hashlib.sha256(b"".join(sources + tools)).hexdigest()
+
+    def copy(name, make):
+        home = pytestconfig.cache.mkdir(name)
+        with open(home / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (home / version).exists():
+                for earlier in filter(Path.is_dir, list(home.iterdir())):
+                    shutil.rmtree(earlier)
+                (home / "draft").mkdir()
+                make(home / "draft")
+                (home / "draft").rename(home / version)
+        return shutil.copytree(home / version, tmp_path_factory.mktemp(name), dirs_exist_ok=True)
+
+    return copy
 
 
 @pytest.fixture(scope="session")
-def reference_features(tmp_path_factory, weights, videos):
+def weights(kept, videos):
+    """Untrained stand-in weights, in the legacy format of the published ones."""
+    conditioned_on = [videos / name for name in ("fractal.mp4", "cells.webm", "card.mkv")]
+    return (
+        kept("weights", lambda folder: s3d.write_weights(folder / "stand_in.pth", 0, *conditioned_on)) / "stand_in.pth"
+    )
+
+
+@pytest.fixture(scope="session")
+def reference_features(kept, weights, videos):
     """What the PyTorch reference makes of the sample videos."""
-    folder = tmp_path_factory.mktemp("reference")
-    s3d.extract(weights, folder, *videos.iterdir())
-    return folder
+    return kept("reference", lambda folder: s3d.extract(weights, folder, *videos.iterdir()))
 
 
 @pytest.fixture(scope="session")

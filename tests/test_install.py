@@ -108,7 +108,7 @@ def test_every_command_has_an_example_that_parses(tmp_path):
     commands = re.findall(r"^  ([a-z]+) ", reelpack("--help").stdout, re.MULTILINE)
     assert len(commands) == 22
     for command in set(commands) - {"help"}:
-        example = reelpack(command, "--help").stdout.split("Example:\n")[1].split(" > ")[0].replace("\n", " ")
+        example = " ".join(reelpack(command, "--help").stdout.split("Example:\n")[1].split()).split(" > ")[0]
         assert example.split()[:2] == ["reelpack", command]
         env = os.environ | {"PATH": str(BINARY.parent), "HF_ENDPOINT": "not a URL"}
         assert subprocess.run(["/bin/sh", "-c", example], cwd=tmp_path, env=env, capture_output=True).returncode < 2

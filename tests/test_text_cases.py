@@ -47,7 +47,7 @@ def test_case(tmp_path, weights, bert, name):
         save(folder, case["files"])
         if case["videos"]:
             captions = ["--captions", folder / case["captions"]] if case["captions"] else []
-            inputs = ["--videos", folder, *captions, "--weights", weights]
+            inputs = ["--videos", folder, *captions, "--weights", weights, "--window", 2, "--stride", 30]
             reelpack("build", *inputs, "--out", out, *case["options"], code=case["exit"])
             assert published_cues(out) == expected
             assert pyarrow.parquet.read_table(out / "videos.parquet").num_rows == len(expected)

@@ -90,7 +90,7 @@ def test_cut_and_whole_files_are_told_apart_in_every_container(tmp_path, weights
         data = whole.read_bytes()
         end = data.rindex(b"moof", 0, len(data) * 2 // 3) - 4 if name == "dash.mp4" else len(data) * 6 // 10
         whole.with_stem(f"cut_{whole.stem}").write_bytes(data[:end])
-    extract(tmp_path / "in", tmp_path / "out", weights, "--window", 120, code=3)
+    extract(tmp_path / "in", tmp_path / "out", weights, "--window", 2, "--stride", 120, code=3)
     assert causes(tmp_path / "out") == {f"cut_{name.split('.')[0]}": "truncated" for name in kinds}
 
 
