@@ -37,6 +37,6 @@ pub use reelpack_media as media;
 pub use reelpack_models as models;
 pub use reelpack_models::LIBTORCH_VERSION;
 use reelpack_runtime::download;
-pub use reelpack_runtime::{Error, Result, panics, progress, stop};
+pub use reelpack_runtime::{Error, Result, panics, progress, stop, storage};
 /// Reads, deduplicates and curates captions, and reads metadata.
 pub use reelpack_text as captions;

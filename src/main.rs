@@ -10,6 +10,7 @@ use reelpack_runtime::memory;
 fn main() -> ExitCode {
     reelpack::stop::on_signals().expect("these signals can be handled");
     memory::exit_on_shortage(cli::Exit::Failed as i32).expect("that signal can be handled");
+    reelpack::storage::mount();
     let code = start_threads().and_then(|()| cli::run()).map(|exit| exit as u8).unwrap_or_else(|error| {
         reelpack::progress::note(format_args!("error: {error}"));
         match error {

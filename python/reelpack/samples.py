@@ -13,6 +13,7 @@ from ._native import Dataset
 
 # Arrays, and for Pairs a list of texts.
 Batch = dict[str, Any]
+MOST_CLIPS_PER_VIDEO = 4096
 _Sources = _native.Clips | _native.Pairs | _native.Annotated | _native.Windows
 
 
@@ -75,6 +76,7 @@ def _as_list(datasets: Dataset | Sequence[Dataset]) -> list[Dataset]:
 class Samples(Shuffled):
     """A clip and its text from each video: `vfeats`, `vmasks`, `caps` and `cmasks`, as MMPT has them.
 
+    With `clips_per_video`, as VideoCLIP trains, a sample has so many clips of its video along a first axis.
     `weights` blends several datasets, and `stages` maps a step to the weights from there on.
     `special_ids` are CLS, SEP and PAD, for a tokenizer other than BERT's.
     """
@@ -84,6 +86,7 @@ class Samples(Shuffled):
         datasets: Dataset | Sequence[Dataset],
         *,
         overlapped: bool = False,
+        clips_per_video: int | None = None,
         max_video_len: int = 32,
         max_len: int = 96,
         special_ids: tuple[int, int, int] | None = None,
@@ -92,7 +95,10 @@ class Samples(Shuffled):
         seed: int = 0,
         shuffle: bool = True,
     ) -> None:
-        sources = partial(_native.Clips, _as_list(datasets), overlapped, (max_video_len, max_len, special_ids))
+        if clips_per_video is not None and not 1 <= clips_per_video <= MOST_CLIPS_PER_VIDEO:
+            raise ValueError(f"clips_per_video must be from 1 to {MOST_CLIPS_PER_VIDEO}")
+        options = max_video_len, max_len, special_ids
+        sources = partial(_native.Clips, _as_list(datasets), overlapped, clips_per_video, options)
         super().__init__(sources, weights, stages, seed, shuffle)
 
 

@@ -54,31 +54,52 @@ pub fn add_matrix<T: numpy::Element>(batch: &Bound<PyDict>, name: &str, values: 
 }
 
 #[pyclass(frozen, module = "reelpack._native")]
-pub struct Clips(Vec<sampling::Clips>);
+pub struct Clips {
+    sources: Vec<sampling::Clips>,
+    /// `None` for one clip, without an axis for it.
+    per_video: Option<usize>,
+}
 
 #[pymethods]
 impl Clips {
     #[new]
-    fn new(datasets: Vec<Bound<Dataset>>, overlapped: bool, options: ClipArguments) -> PyResult<Self> {
+    fn new(
+        datasets: Vec<Bound<Dataset>>,
+        overlapped: bool,
+        per_video: Option<usize>,
+        options: ClipArguments,
+    ) -> PyResult<Self> {
         let options = clip_options(overlapped, options);
         let sources = datasets.iter().map(|dataset| sampling::Clips::new(dataset.get().inner.clone(), options));
         let sources: Vec<_> = sources.collect::<Result<_, _>>().map_err(raise)?;
         let datasets: Vec<_> = sources.iter().map(sampling::Clips::dataset).collect();
         reelpack_dataset::Dataset::must_share_model(&datasets).map_err(raise)?;
         reelpack_dataset::Dataset::must_share_tokenizer(&datasets).map_err(raise)?;
-        Ok(Self(sources))
+        Ok(Self { sources, per_video })
     }
 
     fn sizes(&self) -> Vec<usize> {
-        self.0.iter().map(|source| source.dataset().len()).collect()
+        self.sources.iter().map(|source| source.dataset().len()).collect()
     }
 
     fn batch<'py>(&self, py: Python<'py>, order: &Order, steps: Vec<i64>) -> PyResult<Bound<'py, PyDict>> {
-        let shape = self.0.iter().map(sampling::Clips::shape).max().expect("an order has a source");
-        clip_batch(order.start_batch(py, self.sizes(), steps)?, shape, |draw, clip| {
-            self.0[draw.source].fill(draw, clip);
+        let shape = self.sources.iter().map(sampling::Clips::shape).max().expect("an order has a source");
+        let (videos, batch) = order.start_batch(py, self.sizes(), steps)?;
+        let clips_of =
+            |draw: &Draw| Vec::from_iter((0..self.per_video.unwrap_or(1)).map(|number| draw.variant(number)));
+        let batch = clip_batch((videos.iter().flat_map(clips_of).collect(), batch), shape, |draw, clip| {
+            self.sources[draw.source].fill(draw, clip);
             Ok(())
-        })
+        })?;
+        if let Some(per_video) = self.per_video {
+            for name in ["vfeats", "vmasks", "caps", "cmasks"] {
+                let clips = batch.as_any().get_item(name)?;
+                let mut shape: Vec<usize> = clips.getattr("shape")?.extract()?;
+                shape.splice(..1, [videos.len(), per_video]);
+                batch.set_item(name, clips.call_method1("reshape", (shape,))?)?;
+            }
+        }
+        Ok(batch)
     }
 }
 

@@ -18,7 +18,6 @@ pub use options::Options;
 pub use removal::{Change, Selection, remove, restore};
 use session::Published;
 
-use crate::Result;
 use crate::account::Account;
 use crate::extract::{self, Mode, Precision};
 use crate::models::Checkpoint;
@@ -27,6 +26,7 @@ use crate::progress::note;
 use crate::sources::{self, Part, Plan};
 use crate::stages::corpus::split;
 use crate::stages::video;
+use crate::{Result, storage};
 
 #[derive(Debug)]
 pub struct Summary {
@@ -106,7 +106,7 @@ pub fn build(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Summar
     if !options.extract.is_whole() {
         return build_part(videos, out, &options.extract);
     }
-    let videos = &without_those_that_are_gone(videos, out);
+    let videos = &without_those_that_are_gone(videos, out)?;
     session::change(out, options, recipe::stages(videos, out, options)?, |mut session| {
         let mut extraction = match options.pack_only {
             false => session.extract(videos, &options.extract, Mode::Extract)?,
@@ -137,12 +137,12 @@ fn final_options(options: &extract::Options) -> extract::Options {
 }
 
 /// A dataset outlives its videos, so the command that built it still works once they are deleted.
-fn without_those_that_are_gone(videos: &[PathBuf], dataset: &Path) -> Vec<PathBuf> {
+fn without_those_that_are_gone(videos: &[PathBuf], dataset: &Path) -> Result<Vec<PathBuf>> {
     let manifest = Manifest::read(&dataset.join(layout::MANIFEST)).ok().flatten();
     let earlier = manifest.map(|manifest| manifest.sources.videos).unwrap_or_default();
-    let mut places = sources::places(videos);
+    let mut places = sources::places(videos)?;
     places.retain(|place| {
-        let is_gone = !place.exists() && earlier.contains(&Sources::name_of(place));
+        let is_gone = earlier.contains(&Sources::name_of(place)) && storage::is_gone(place);
         if is_gone {
             note(format_args!(
                 "warning: {} is not there; the videos that came from it stay as they are",
@@ -151,7 +151,7 @@ fn without_those_that_are_gone(videos: &[PathBuf], dataset: &Path) -> Vec<PathBu
         }
         !is_gone
     });
-    places
+    Ok(places)
 }
 
 impl Packed {

@@ -38,7 +38,7 @@ pub fn stages(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Stage
     }
     options.extract.recipe()?;
 
-    let mut folders = sources::places(videos);
+    let mut folders = sources::places(videos)?;
     let captions = Captions::find(options.captions.as_deref(), &folders, &options.reading())?;
     captions.iter().try_for_each(|captions| captions.must_not_be_outputs_of(out))?;
     folders.extend(options.captions.clone());

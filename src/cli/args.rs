@@ -235,6 +235,7 @@ pub enum Command {
         folder: PathBuf,
         #[arg(long, ignore_case = true, value_parser = export_formats())]
         format: &'static dyn export::Format,
+        /// A folder, or an s3:// address
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
         #[command(flatten)]
@@ -303,8 +304,8 @@ pub struct Benchmark {
 
 #[derive(Args)]
 pub struct Videos {
-    /// Folders of videos, searched at any depth; comma-separated, or repeat the flag
-    #[arg(long = "videos", alias = "vdir", value_name = "DIR", required = true)]
+    /// Folders, tar or zip files, or s3:// addresses, searched at any depth; several, or a pattern like {00..99}.tar
+    #[arg(long = "videos", alias = "vdir", value_name = "PLACE", num_args = 1.., required = true)]
     pub folders: Vec<PathBuf>,
 }
 
@@ -322,8 +323,9 @@ pub struct Selected {
 
 #[derive(Args)]
 pub struct Build {
-    /// Folders of videos, searched at any depth; comma-separated, or repeat the flag. Needed for a new dataset.
-    #[arg(long, alias = "vdir", value_name = "DIR")]
+    /// Folders, tar or zip files, or s3:// addresses, searched at any depth; several, or a pattern like {00..99}.tar.
+    /// Needed for a new dataset.
+    #[arg(long, alias = "vdir", value_name = "PLACE", num_args = 1..)]
     pub videos: Vec<PathBuf>,
     /// Folder for the dataset
     #[arg(long, value_name = "DIR")]

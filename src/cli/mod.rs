@@ -27,7 +27,7 @@ use reelpack::retrieval::{eval, search};
 use reelpack::stages::caption_files;
 use reelpack::stages::corpus::pictures::Pictures;
 use reelpack::stages::corpus::split;
-use reelpack::{Result, build, downstream, extract};
+use reelpack::{Result, build, downstream, extract, storage};
 use serde::Serialize;
 
 use args::{Build, Cli, Command, Selected};
@@ -50,6 +50,7 @@ impl Exit {
 
 pub fn run() -> Result<Exit> {
     let arguments = config::expand(&Cli::command(), std::env::args_os().collect())?;
+    arguments.iter().try_for_each(|argument| storage::must_have_no_secret(argument))?;
     let matches = Cli::command().get_matches_from(arguments);
     let (_, given) = matches.subcommand().expect("a command is required");
     match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {

@@ -7,7 +7,7 @@ use std::mem;
 use reelpack_dataset::Key;
 use reelpack_dataset::store::{Content, History, Record, Video};
 
-use super::{Corpus, Lengths, Standing};
+use super::{Aliases, Corpus, Lengths, Standing};
 use crate::extract::Extraction;
 use crate::progress::{counted, note};
 
@@ -15,6 +15,7 @@ impl Corpus {
     pub(crate) fn admit(&mut self, extraction: &Extraction, lengths: &Lengths) {
         self.rows_per_second = extraction.features.rows_per_second();
         self.state.removed.extend(extraction.removed_again.iter().cloned());
+        self.aliases = Aliases::new(&extraction.plan.aliases);
         self.follow_renames(extraction, lengths);
 
         let mut is_known = vec![false; self.videos.len()];

@@ -1,6 +1,7 @@
 //! All videos of a dataset, as one build sees and changes them. It is read from the store and saved to a new one.
 
 mod admit;
+mod aliases;
 mod cues;
 mod import;
 mod lengths;
@@ -15,6 +16,7 @@ use reelpack_dataset::layout::{self, Sides};
 use reelpack_dataset::store::{Manifest, Place, State, Store, Video};
 use reelpack_dataset::{Fingerprint, Key};
 
+pub use aliases::Aliases;
 pub use cues::{Cues, Spool, StoredTracks, Version};
 pub use lengths::Lengths;
 pub use lists::{Drawing, EarlierLists, write_lists};
@@ -31,6 +33,7 @@ pub struct Corpus {
     standings: Vec<Standing>,
     /// The place of each video by its id, and by any former id that no other video has.
     places: HashMap<Key, usize>,
+    pub aliases: Aliases,
     pub cues: Cues,
     /// What the places in the lists were drawn with, if that is known.
     pub drawn_with: Option<Drawing>,
@@ -77,6 +80,7 @@ impl Corpus {
             videos: Vec::new(),
             standings: Vec::new(),
             places: HashMap::new(),
+            aliases: Aliases::default(),
             cues: Cues::default(),
             drawn_with: None,
             reserved: HashMap::new(),

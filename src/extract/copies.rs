@@ -1,8 +1,6 @@
 //! Hashes the videos whose rows were adopted, as far as it takes to find the copies among all.
 
 use std::collections::HashMap;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -10,6 +8,7 @@ use reelpack_dataset::store::{History, Record, Records};
 use reelpack_dataset::{Features, Xxh3};
 
 use crate::progress::Progress;
+use crate::sources::Identity;
 use crate::{Result, stop};
 
 /// Links to one file, which is read once.
@@ -35,9 +34,8 @@ pub fn hash_those_of_one_size(features: &Features, records: &mut Records) -> Res
         if record.xxh3.is_none()
             && is_shared(record.bytes)
             && let Some(path) = record.video_at_hand()
-            && let Ok(metadata) = fs::metadata(path)
         {
-            let links = files.entry([metadata.dev(), metadata.ino()]).or_insert(Links { path, records: Vec::new() });
+            let links = files.entry(Identity::of(path)).or_insert(Links { path, records: Vec::new() });
             links.records.push(record);
         }
     }

@@ -4,18 +4,19 @@
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
 use reelpack_dataset::npy::Npy;
 use reelpack_dataset::store::{Cause, Content, Failure, FeaturesManifest, Record};
-use reelpack_dataset::{Features, Stamp, Xxh3, is_same_file};
+use reelpack_dataset::{Features, SharedFile, Stamp, Xxh3, is_same_file};
 
 use super::holdings::Holdings;
 use super::{Mode, Options};
 use crate::sources::{Plan, VideoFile};
+use crate::storage;
 use crate::worker::protocol::Precision;
 
 pub enum Action<'a> {
@@ -145,7 +146,7 @@ impl<'a> Decider<'a> {
             _ if self.options.retry_failed => true,
             // None of these three is the file's own fault, so they get mended without it changing.
             Cause::IdClash => true,
-            Cause::Unreadable => File::open(video).is_ok(),
+            Cause::Unreadable => SharedFile::open(video).is_ok(),
             Cause::OutOfMemory => self.mode == Mode::Extract,
             Cause::Truncated => self.options.keep_truncated,
             _ => false,
@@ -169,7 +170,8 @@ impl<'a> Decider<'a> {
             Some(original) if is_same_file(original, file.path) => Some(true),
             _ => file.is(made)?,
         };
-        let is_recorded = (is_at_its_path && is_untouched) || original.is_some();
+        // A remote copy takes the original's place in the record, or else every run would fetch it to compare.
+        let is_recorded = (is_at_its_path && is_untouched) || (original.is_some() && !storage::is_remote(file.path));
         Ok(match is_same {
             None => Action::Extract(Occasion::Plain),
             Some(true) if made.fast && self.options.precision == Precision::Exact => Action::Extract(Occasion::Plain),
@@ -227,7 +229,7 @@ impl<'a> Decider<'a> {
         match earlier.path() {
             None => has_kept_its_time,
             Some(path) if path == file.path => true,
-            Some(path) => (has_kept_its_time || self.plan.covers(path)) && !path.exists(),
+            Some(path) => (has_kept_its_time || self.plan.covers(path)) && storage::is_gone(path),
         }
     }
 

@@ -21,6 +21,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use reelpack_dataset::id::Naming;
 use reelpack_dataset::store::{self, FeaturesManifest, Records, SavedPlan};
 use reelpack_dataset::{Features, Key, NewFile, Stamp};
 
@@ -92,6 +93,9 @@ pub(crate) fn run(
         return Err(Error::invalid(place, problem));
     }
     holdings.fill_gaps(&features)?;
+    if options.ids == Naming::Name {
+        plan.fit_members_to(&holdings.records);
+    }
     for video in &mut plan.videos {
         if let Some(id) = holdings.other_spelling(video.id()) {
             video.respell(id);

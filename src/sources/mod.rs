@@ -1,45 +1,37 @@
-//! Where videos come from. Each [`Source`] lists its files, and the [`Plan`] gives each an id.
+//! Where videos come from. `--videos` names some [`places`], and the [`Plan`] gives each video there an id.
+//!
+//! A place may be an archive or in S3: [`storage`](crate::storage) makes those look like folders.
 
-mod folder;
+mod members;
 mod part;
+mod places;
 mod plan;
 
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use reelpack_runtime::scan::Listing;
-
+pub use members::Alias;
 pub use part::Part;
+pub use places::places;
 pub use plan::{Plan, Rejected, VideoFile};
 
-use crate::Result;
-
-/// A kind of place that `--videos` can name.
-pub trait Source: Sync {
-    fn takes(&self, place: &Path) -> bool;
-
-    /// The videos in all of these places, each as a file that the decoder can open.
-    fn list(&self, places: &[PathBuf]) -> Result<Listing>;
+/// What all links to one file have in common.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum Identity {
+    Inode {
+        device: u64,
+        number: u64,
+    },
+    /// A member or an object has only this.
+    Path(PathBuf),
 }
 
-/// The first that takes a place lists it.
-const SOURCES: &[&dyn Source] = &[&folder::Folder];
-
-/// The places that `--videos` names. Each value may be a comma-separated list, unless it exists under that very name.
-pub fn places(values: &[PathBuf]) -> Vec<PathBuf> {
-    let split = |value: &PathBuf| match value.to_str() {
-        Some(list) if !value.exists() => {
-            list.split(',').map(str::trim).filter(|part| !part.is_empty()).map(PathBuf::from).collect()
+impl Identity {
+    pub fn of(path: &Path) -> Self {
+        match fs::metadata(path) {
+            Ok(metadata) => Self::Inode { device: metadata.dev(), number: metadata.ino() },
+            Err(_) => Self::Path(path.to_owned()),
         }
-        _ => vec![value.clone()],
-    };
-    values.iter().flat_map(split).collect()
-}
-
-fn list(mut places: Vec<PathBuf>) -> Result<Listing> {
-    let mut listing = Listing::default();
-    for source in SOURCES {
-        let taken: Vec<PathBuf> = places.extract_if(.., |place| source.takes(place)).collect();
-        listing.add(source.list(&taken)?);
     }
-    Ok(listing)
 }

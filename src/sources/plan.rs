@@ -1,24 +1,25 @@
 //! Which videos a run is given, and what each is called. The plan is made afresh on every run.
 
 use std::borrow::Cow;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use reelpack_dataset::Key;
-use reelpack_dataset::id::{self, Naming};
+use reelpack_dataset::id::{self, Naming, VIDEO_EXTENSIONS};
 use reelpack_dataset::store::{Cause, Failure};
-use reelpack_runtime::scan::{Found, UnreadableFolder};
+use reelpack_dataset::{Key, SharedFile};
+use reelpack_runtime::scan::{DamagedArchive, Found, UnreadableFolder, scan};
 
-use crate::Result;
+use super::{Alias, Identity};
+use crate::{Result, storage};
 
 /// Namesakes that the message about an id clash names.
 const NAMED_IN_A_CLASH: usize = 8;
+/// What is compared of a member and a file that have one name and size.
+const COMPARED_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Debug)]
 pub struct VideoFile {
-    found: Found,
+    pub(super) found: Found,
     /// `None` where it is the file's stem, which saves memory.
     id: Option<Box<str>>,
 }
@@ -48,21 +49,21 @@ impl VideoFile {
         self.found.relative_path().to_string_lossy().into()
     }
 
-    /// Gives it the same id in another Unicode normalisation.
+    /// Gives it the id that a feature folder has for it, such as the same in another Unicode normalisation.
     pub(crate) fn respell(&mut self, id: &str) {
         self.id = Some(id.into());
     }
 
-    fn normalized_id(&self) -> Cow<'_, str> {
+    pub(super) fn normalized_id(&self) -> Cow<'_, str> {
         id::normalized(self.id())
     }
 }
 
-/// Files, or a folder, that cannot be given to the decoder.
+/// Files, a folder or a part of an archive that cannot be given to the decoder.
 pub struct Rejected {
     pub id: String,
     pub path: PathBuf,
-    /// `None` for a folder.
+    /// `None` for a folder or an archive.
     pub source: Option<Box<str>>,
     pub failure: Failure,
 }
@@ -77,15 +78,18 @@ pub struct Plan {
     pub passed_over: usize,
     /// As they were named.
     pub places: Vec<PathBuf>,
+    /// The videos that have another id than their names give.
+    pub aliases: Vec<Alias>,
     /// The places, as the paths of their videos start.
     roots: Vec<PathBuf>,
 }
 
 impl Plan {
     pub fn new(videos: &[PathBuf], naming: Naming) -> Result<Self> {
-        let places = super::places(videos);
-        let listing = super::list(places.clone())?;
-        let mut videos: Vec<VideoFile> = listing.files.into_iter().map(|file| VideoFile::new(file, naming)).collect();
+        let places = super::places(videos)?;
+        let listing = scan(&places, VIDEO_EXTENSIONS)?;
+        let mut videos: Vec<VideoFile> =
+            listing.files.into_par_iter().map(|file| VideoFile::new(file, naming)).collect();
         if !videos.is_sorted_by_key(VideoFile::normalized_id) {
             videos.par_sort_by(|a, b| a.normalized_id().cmp(&b.normalized_id()));
         }
@@ -108,9 +112,14 @@ impl Plan {
             let failure = Cause::Unreadable.because(format_args!("the folder cannot be listed ({error})"));
             rejected.push(Rejected { id: path.display().to_string(), path, source: None, failure });
         }
+        for DamagedArchive { path, damage } in listing.damaged_archives {
+            let failure = Cause::DamagedArchive.because(damage);
+            rejected.push(Rejected { id: path.display().to_string(), path, source: None, failure });
+        }
         rejected.sort_by(|a, b| id::normalized(&a.id).cmp(&id::normalized(&b.id)));
-        let roots = places.iter().filter_map(|place| place.canonicalize().ok()).collect();
-        Ok(Self { videos, rejected, passed_over: listing.passed_over, places, roots })
+        let roots =
+            places.iter().filter_map(|place| storage::canonical(place, storage::kind_of(place).ok()?).ok()).collect();
+        Ok(Self { videos, rejected, passed_over: listing.passed_over, places, aliases: Vec::new(), roots })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -144,12 +153,22 @@ fn objection(namesakes: &[VideoFile]) -> Option<Failure> {
     if let Some(problem) = id::problem(id) {
         return Some(Cause::BadName.because(format_args!("its id {id:?} {problem}")));
     }
-    // Links to one file are no clash.
-    let inode = |file: &VideoFile| fs::metadata(file.path()).ok().map(|metadata| [metadata.dev(), metadata.ino()]);
-    if namesakes.array_windows().all(|[a, b]| inode(a) == inode(b)) {
+    let first = &namesakes[0];
+    let is_link = |other: &VideoFile| Identity::of(&other.path()) == Identity::of(&first.path());
+    if namesakes[1..].iter().all(|other| is_link(other) || is_unpacked_as(other, first)) {
         return None;
     }
     let others = namesakes[1..].iter().take(NAMED_IN_A_CLASH).map(|file| file.path().display().to_string());
     let others = others.collect::<Vec<_>>().join(", ");
     Some(Cause::IdClash.because(format_args!("it shares the id {id:?} with {others}")))
+}
+
+/// An archive often stays beside the folder that it was unpacked to.
+fn is_unpacked_as(member: &VideoFile, file: &VideoFile) -> bool {
+    let size_and_start = |video: &VideoFile| {
+        let file = SharedFile::open(&video.path()).ok()?;
+        Some((file.bytes(), file.read_at(0, file.bytes().min(COMPARED_BYTES) as usize).ok()?))
+    };
+    let could_be = member.found.is_in_archive() && !file.found.is_in_archive();
+    could_be && size_and_start(member).is_some_and(|ours| Some(ours) == size_and_start(file))
 }

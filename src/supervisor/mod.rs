@@ -19,6 +19,7 @@ pub use rows::{Rows, encode};
 use crate::media::{Cause, Failure, Findings};
 use crate::progress::note;
 use crate::sources::VideoFile;
+use crate::storage::{self, Need};
 use crate::worker::extraction;
 use crate::worker::launch::{Launcher, Worker};
 use crate::worker::protocol::{Ending, Engine, Event, Job, Setup};
@@ -166,6 +167,7 @@ impl Supervisor {
             }
             let spare_threads = self.setup.threads / (self.waiting.len() + self.flights.len());
             let codec_threads = if task.one_codec_thread { 1 } else { spare_threads.clamp(1, MAX_CODEC_THREADS) };
+            storage::fetch_ahead(&videos[task.video].path(), Need::All);
             self.worker.give(&Job {
                 ticket: self.next_ticket,
                 path: videos[task.video].path().into(),

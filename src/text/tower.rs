@@ -36,4 +36,12 @@ impl TextTower {
             Self::Transformer(tower) => tower.embed(texts),
         }
     }
+
+    /// For each text, at least one row: a transformer's last hidden state of each token, or S3D's embedding of each word.
+    pub fn embed_tokens(&self, texts: &[&str]) -> Result<Vec<Vec<Vec<f32>>>> {
+        match self {
+            Self::Words(tower) => Ok(tower.embed_words(texts)),
+            Self::Transformer(tower) => tower.hidden_states(texts),
+        }
+    }
 }

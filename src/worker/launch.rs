@@ -10,6 +10,7 @@ use std::{env, fs, iter, thread};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use reelpack_kernels::Isa;
+use reelpack_runtime::storage::relay;
 use reelpack_runtime::wait::{POLL, Wait};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -85,6 +86,7 @@ impl Launcher {
         let mut command = Command::new(&self.program);
         command.arg(task).stdin(OwnedFd::from(theirs)).stdout(io::stderr());
         command.envs(KEEP_FREED_MEMORY);
+        relay::lend_to(&mut command);
         if let Some(folder) = &self.libtorch {
             libtorch::lend_to(&mut command, folder)?;
         }

@@ -7,6 +7,7 @@ use std::process;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use reelpack_runtime::memory;
+use reelpack_runtime::storage::relay;
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -38,6 +39,7 @@ pub fn leave(code: i32) -> ! {
 /// Takes up the socket that is our standard input. From then on a panic ends the worker, for the
 /// supervisor to deal with.
 pub fn connect() -> (BufReader<UnixStream>, Outbox) {
+    relay::mount();
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if memory::is_cause_of(panic) {

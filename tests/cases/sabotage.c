@@ -16,11 +16,11 @@ static void wait_like_a_dead_mount(void) {
     }
 }
 
-ssize_t read(int descriptor, void *buffer, size_t size) {
+ssize_t pread64(int descriptor, void *buffer, size_t size, off64_t offset) {
     char link[64], path[4096] = {0};
     snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
     const char *name = readlink(link, path, sizeof path - 1) > 0 ? strrchr(path, '/') : NULL;
-    if (!name || !strstr(program_invocation_short_name, "worker")) return syscall(SYS_read, descriptor, buffer, size);
+    if (!name || !strstr(program_invocation_short_name, "worker")) name = "";
     if (strstr(name, "crash")) {
         signal(SIGSEGV, SIG_DFL);
         raise(SIGSEGV);
@@ -28,9 +28,9 @@ ssize_t read(int descriptor, void *buffer, size_t size) {
     while (strstr(name, "hang")) pause();
     if (strstr(name, "killed")) raise(SIGKILL);
     if (strstr(name, "dead_mount")) wait_like_a_dead_mount();
-    if (strstr(name, "eio_early") || (strstr(name, "eio_late") && lseek(descriptor, 0, SEEK_CUR) > 60000)) {
+    if (strstr(name, "eio_early") || (strstr(name, "eio_late") && offset > 60000)) {
         errno = EIO;
         return -1;
     }
-    return syscall(SYS_read, descriptor, buffer, size);
+    return syscall(SYS_pread64, descriptor, buffer, size, offset);
 }

@@ -240,6 +240,14 @@ impl Dataset {
         Video { id: &self.ids[index], features: features.item(item), times, tokens, tails }
     }
 
+    /// For a pass through all videos, whose pages would otherwise all count as the process's memory.
+    pub fn release_pages(&self) {
+        for Shard { features, cues, tails } in &self.shards {
+            let of_cues = cues.iter().flat_map(|cues| [&cues.times, &cues.tokens]);
+            of_cues.chain(tails).chain([features]).for_each(MappedTensor::release);
+        }
+    }
+
     pub fn catalogue(&self) -> &Catalogue {
         &self.catalogue
     }

@@ -8,8 +8,8 @@ use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
-use crate::Result;
 use crate::file::read_pieces;
+use crate::{Result, mount};
 
 /// A 64-bit XXH3, written as `xxhsum -H3` prints it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,9 +21,18 @@ impl Xxh3 {
     }
 
     pub fn of_file(path: &Path) -> Result<Self> {
+        if let Some(hash) = mount::quick_hash(path) {
+            return Ok(hash);
+        }
         let mut hasher = Xxh3Default::new();
         read_pieces(path, |piece| hasher.update(piece))?;
-        Ok(Self(hasher.digest()))
+        Ok(Self::from(&hasher))
+    }
+}
+
+impl From<&Xxh3Default> for Xxh3 {
+    fn from(hasher: &Xxh3Default) -> Self {
+        Self(hasher.digest())
     }
 }
 

@@ -8,7 +8,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    #[error("{}: cannot {action}: {source}; {}", path.display(), remedy(source))]
+    #[error("{}: cannot {action}: {source}; {}", path.display(), remedy(path, source))]
     Io { path: PathBuf, action: &'static str, source: io::Error },
     /// The file's content is not what it should be. `problem` ends with the remedy.
     #[error("{}: {problem}", path.display())]
@@ -28,8 +28,9 @@ impl Error {
     }
 }
 
-fn remedy(error: &io::Error) -> &'static str {
+fn remedy(path: &Path, error: &io::Error) -> &'static str {
     match error.kind() {
+        _ if crate::mount::is_remote(path) => "check the address, the AWS settings and the server, then run again",
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
             "the disk or quota is full: make room, then run the same command again to resume"
         }

@@ -15,7 +15,7 @@ use sha2::Sha256;
 use tempfile::TempPath;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
-use crate::{Error, IoContext, Result, Xxh3};
+use crate::{Error, IoContext, Result, SharedFile, Xxh3, mount};
 
 const BUFFER: usize = 256 << 10;
 const TEMPORARY: &str = ".reelpack-";
@@ -28,7 +28,8 @@ static ON_THIS_MACHINE: LazyLock<String> = LazyLock::new(|| {
     format!("{TEMPORARY}{:08x}-", xxh3_64(machine.as_bytes()) as u32)
 });
 
-/// A file's size and time of change, which tell whether it is still the file that we read.
+/// A file's size and time of change, which tell whether it is still the file that we read. A
+/// [mounted](mount) file has another number in place of the time, such as one for its ETag.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     pub bytes: u64,
@@ -37,9 +38,14 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn of(path: &Path) -> io::Result<Self> {
-        let metadata = fs::metadata(path)?;
+        mount::plain_or(path, || Ok(Self::from(&fs::metadata(path)?)), |mount| mount.stamp(path))
+    }
+}
+
+impl From<&fs::Metadata> for Stamp {
+    fn from(metadata: &fs::Metadata) -> Self {
         let modified_ns = metadata.mtime().wrapping_mul(1_000_000_000).wrapping_add(metadata.mtime_nsec());
-        Ok(Self { bytes: metadata.len(), modified_ns })
+        Self { bytes: metadata.len(), modified_ns }
     }
 }
 
@@ -235,7 +241,7 @@ pub fn digest<Hasher: sha2::Digest>(paths: &[impl AsRef<Path>]) -> Result<String
 
 /// Shows a whole file to `take`, a piece at a time.
 pub(crate) fn read_pieces(path: &Path, mut take: impl FnMut(&[u8])) -> Result<()> {
-    let mut reader = BufReader::with_capacity(BUFFER, File::open(path).or_cannot("open", path)?);
+    let mut reader = BufReader::with_capacity(BUFFER, SharedFile::open(path)?);
     while let piece @ [_, ..] = reader.fill_buf().or_cannot("read", path)? {
         take(piece);
         let len = piece.len();
@@ -246,7 +252,8 @@ pub(crate) fn read_pieces(path: &Path, mut take: impl FnMut(&[u8])) -> Result<()
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = fs::read(path).or_cannot("read", path)?;
+    let mounted = |mount: &dyn mount::Mount| SharedFile::mounted(mount.open(path)?, path).read_all();
+    let bytes = mount::plain_or(path, || fs::read(path), mounted).or_cannot("read", path)?;
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
         _ => Err(Error::invalid(path, "is not UTF-8 text; save it as UTF-8")),

@@ -28,6 +28,7 @@ pub mod json;
 pub mod layout;
 pub mod list;
 mod mapped;
+pub mod mount;
 pub mod npy;
 pub mod pickle;
 pub mod sampling;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use bytemuck::Pod;
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 
 use crate::npy::RowType;
 use crate::sharded::ShardedTensor;
@@ -60,6 +60,13 @@ impl MappedTensor {
             ));
         }
         Ok(Self { tensor, map })
+    }
+
+    /// Gives back the pages that have been read. They come again when they are next touched.
+    pub fn release(&self) {
+        // SAFETY: the map is read-only and shares a file that never changes, so the same bytes come back.
+        #[allow(unsafe_code)]
+        let _ = unsafe { self.map.unchecked_advise(UncheckedAdvice::DontNeed) };
     }
 
     pub fn len(&self) -> usize {

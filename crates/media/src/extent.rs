@@ -1,12 +1,11 @@
 //! What FLV, ASF and Ogg files say of their own end. FFmpeg reads a cut one without an error, and keeps that from us.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use ffmpeg_next::format::context::Input;
+use reelpack_dataset::{SharedFile, Stamp};
 
 use crate::input::{self, Family};
 
@@ -36,9 +35,9 @@ impl Extent {
     /// `input` is the file at `path`. `None` for any other kind of container.
     pub fn of(path: &Path, input: &Input) -> io::Result<Option<Self>> {
         let extent = match Family::of(input) {
-            Family::Flv => of_flv(input, path.metadata()?.len()),
-            Family::Asf => of_asf(&File::open(path)?)?,
-            Family::Ogg => of_ogg(File::open(path)?)?,
+            Family::Flv => of_flv(input, Stamp::of(path)?.bytes),
+            Family::Asf => of_asf(&SharedFile::try_open(path)?)?,
+            Family::Ogg => of_ogg(SharedFile::try_open(path)?)?,
             _ => return Ok(None),
         };
         Ok(Some(extent))
@@ -57,17 +56,17 @@ fn of_flv(input: &Input, file_bytes: u64) -> Extent {
 }
 
 /// From the File Properties Object among those of the header.
-fn of_asf(file: &File) -> io::Result<Extent> {
+fn of_asf(file: &SharedFile) -> io::Result<Extent> {
     let number = |offset: u64| {
         let mut bytes = [0; 8];
-        file.read_at(&mut bytes, offset).map(|_| u64::from_le_bytes(bytes))
+        file.fill_at(&mut bytes, offset).map(|_| u64::from_le_bytes(bytes))
     };
-    let file_bytes = file.metadata()?.len();
+    let file_bytes = file.bytes();
     let header_end = number(16)?.min(file_bytes);
     let mut object = ASF_FIRST_OBJECT;
     while object < header_end {
         let mut guid = [0; 16];
-        file.read_at(&mut guid, object)?;
+        file.fill_at(&mut guid, object)?;
         if guid == ASF_FILE_PROPERTIES {
             let stated_bytes = number(object + 40)?;
             let play_seconds = number(object + 64)? as f64 / 1e7;
@@ -83,7 +82,7 @@ fn of_asf(file: &File) -> io::Result<Extent> {
     Ok(Extent::Whole)
 }
 
-fn of_ogg(file: File) -> io::Result<Extent> {
+fn of_ogg(file: SharedFile) -> io::Result<Extent> {
     let mut pages = BufReader::new(file);
     let mut unended = HashSet::new();
     let mut page = OggPage::default();
@@ -111,7 +110,7 @@ struct OggPage {
 
 impl OggPage {
     /// Passes over anything that is no page.
-    fn read_next(&mut self, file: &mut BufReader<File>) -> io::Result<()> {
+    fn read_next(&mut self, file: &mut BufReader<SharedFile>) -> io::Result<()> {
         // All of a page's header but its first byte.
         let mut header = [0; 26];
         loop {

@@ -1,12 +1,11 @@
-//! Opens one local file, and nothing else, and finds its video track.
+//! Opens one file, which may be in an archive or remote, and nothing else, and finds its video track.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use ffmpeg_next::format::context::{Input, StreamIo};
 use ffmpeg_next::format::stream::Disposition;
 use ffmpeg_next::{Dictionary, Error, Packet, Rational, Stream, media};
+use reelpack_dataset::SharedFile;
 use reelpack_dataset::store::{Cause, Failure};
 
 use crate::ffi;
@@ -56,15 +55,15 @@ impl Family {
 pub fn open(path: &Path, depth: Depth) -> Result<Input, Failure> {
     ffi::count_complaints();
     let unreadable = |error| Cause::Unreadable.because(error);
-    let file = File::open(path).map_err(unreadable)?;
+    let file = SharedFile::try_open(path).map_err(unreadable)?;
     let mut head = [0; 256];
-    let len = file.read_at(&mut head, 0).map_err(unreadable)?;
+    let len = file.fill_at(&mut head, 0).map_err(unreadable)?;
     // The extension helps FFmpeg to tell the format. The rest of the name could be taken for a URL.
     let name = path.extension().map(|extension| format!("video.{}", extension.display()));
     demux(file, name.as_deref(), depth).map_err(|error| diagnose(&head[..len], error))
 }
 
-fn demux(file: File, name: Option<&str>, depth: Depth) -> Result<Input, Error> {
+fn demux(file: SharedFile, name: Option<&str>, depth: Depth) -> Result<Input, Error> {
     let mut options = Dictionary::new();
     options.set("format_whitelist", FORMATS);
     // FFmpeg reads through our handle, and may open nothing by itself.

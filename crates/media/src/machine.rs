@@ -4,11 +4,11 @@
 //! either as damage. So both are noted where they happen, and overrule what FFmpeg made of them.
 
 use std::cell::RefCell;
-use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use errno::{Errno, set_errno};
+use reelpack_dataset::SharedFile;
 use reelpack_dataset::store::{Cause, Failure};
 
 thread_local! {
@@ -63,7 +63,7 @@ impl MemoryWatch {
 }
 
 /// A file whose read errors [`watch`] hears of.
-pub struct WatchedFile(pub File);
+pub struct WatchedFile(pub SharedFile);
 
 impl Read for WatchedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

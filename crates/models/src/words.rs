@@ -57,10 +57,23 @@ impl Tower {
         texts.par_chunks(BATCH).flat_map_iter(|batch| self.embed_batch(batch)).collect()
     }
 
+    /// Each known word of each text as a text of its own. A text without any gets the empty one's embedding.
+    pub fn embed_words(&self, texts: &[&str]) -> Vec<Vec<Vec<f32>>> {
+        let of_text = |text: &&str| {
+            let mut words: Vec<Vec<usize>> = self.ids(text).into_iter().map(|id| vec![id]).collect();
+            words.resize(words.len().max(1), Vec::new());
+            self.embed_ids(words)
+        };
+        texts.par_iter().map(of_text).collect()
+    }
+
     fn embed_batch(&self, texts: &[&str]) -> Vec<Vec<f32>> {
+        self.embed_ids(texts.iter().map(|text| self.ids(text)).collect())
+    }
+
+    fn embed_ids(&self, mut texts: Vec<Vec<usize>>) -> Vec<Vec<f32>> {
         // The maximum is over the padding too, and once is as good as many times.
-        let padded = |text: &&str| self.ids(text).into_iter().chain([PADDING]).take(WORDS).collect();
-        let texts: Vec<Vec<usize>> = texts.iter().map(padded).collect();
+        texts.iter_mut().filter(|ids| ids.len() < WORDS).for_each(|ids| ids.push(PADDING));
         let maxima = self.maxima(&texts);
         let embeddings = self.text_layer.apply_to_rows(maxima.as_slice().expect("in row order"));
         embeddings.rows().into_iter().map(|row| row.to_vec()).collect()

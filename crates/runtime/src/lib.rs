@@ -1,5 +1,6 @@
 //! What every long job shares: its [`Error`], its [`progress`] on the terminal, a clean [`stop`] on request,
-//! and the slow ways to its inputs, which are to [`scan`] folders and to [`download`].
+//! and the slow ways to its inputs, which are to [`scan`] folders, to read archives and S3 as [`storage`], and to
+//! [`download`].
 
 mod cores;
 pub mod download;
@@ -9,6 +10,7 @@ pub mod panics;
 pub mod progress;
 pub mod scan;
 pub mod stop;
+pub mod storage;
 pub mod wait;
 
 pub use cores::cores;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use reelpack_runtime::scan::{mark_export, scan};
+use reelpack_runtime::scan::{EXPORT_MARK, export_mark, scan};
 
 fn create(folder: &Path, names: &[&str]) {
     for path in names.iter().map(|name| folder.join(name)) {
@@ -39,9 +39,13 @@ fn exports_are_passed_over_unless_their_clips_are_asked_for() {
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path();
     create(root, &["a.mp4", "train.jsonl", "out/clips/a_0.mp4", "out/b_0.mp4", "out/own.mp4"]);
-    mark_export(root, &[root.join("train.jsonl")]).unwrap();
-    mark_export(&root.join("out"), &[root.join("out/clips/a_0.mp4")]).unwrap();
-    mark_export(&root.join("out"), &[root.join("out/b_0.mp4")]).unwrap();
+    mark_export(root, &[root.join("train.jsonl")]);
+    mark_export(&root.join("out"), &[root.join("out/clips/a_0.mp4")]);
+    mark_export(&root.join("out"), &[root.join("out/b_0.mp4")]);
     assert_eq!(found_in(root), ["a=a.mp4", "own=out/own.mp4"]);
     assert_eq!(found_in(&root.join("out")), ["a_0=clips/a_0.mp4", "b_0=b_0.mp4", "own=own.mp4"]);
+}
+
+fn mark_export(folder: &std::path::Path, files: &[std::path::PathBuf]) {
+    std::fs::write(folder.join(EXPORT_MARK), export_mark(folder, files)).unwrap();
 }

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::builder::TypedValueParser;
+use clap::builder::{BoolishValueParser, TypedValueParser};
 use clap::{Args, value_parser};
 use reelpack::outputs::{export, report};
 use reelpack::retrieval::search;
@@ -103,6 +103,11 @@ pub struct Exporting {
     /// Megabytes of data after which a new tar or Parquet file begins [default: 500]
     #[arg(long, value_name = "MB")]
     file_size: Option<u32>,
+    /// Give Lighthouse's queries their tokens' features, where the model has a text tower [default: 1]
+    #[arg(long, value_name = "0|1", value_parser = BoolishValueParser::new())]
+    query_features: Option<bool>,
+    #[command(flatten)]
+    tower: TextTower,
 }
 
 impl Flags for Exporting {
@@ -112,6 +117,7 @@ impl Flags for Exporting {
         set(&mut options.prefix, self.prefix);
         set(&mut options.separator, self.separator);
         set(&mut options.file_size, self.file_size);
-        Ok(())
+        set(&mut options.query_features, self.query_features);
+        self.tower.apply(&mut options.text)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 use reelpack_dataset::layout::Split;
@@ -9,8 +10,12 @@ use reelpack_dataset::tables::Column;
 use reelpack_dataset::{Cue, Cursor, Dataset, Video};
 use serde_json::Value;
 
+use super::Destination;
 use crate::progress::Progress;
-use crate::{Result, stop};
+use crate::{Result, stop, text};
+
+/// After so much of the shards has been read, their pages are given back.
+const MAPPED_BYTES: u64 = 32 << 20;
 
 pub trait Format: Sync {
     /// The value of `--format`.
@@ -18,7 +23,7 @@ pub trait Format: Sync {
 
     fn description(&self) -> &'static str;
 
-    /// Writes the videos of each split into `folder`, and returns the files.
+    /// Writes the videos of each split into `folder`, and returns the files. A subfolder stands for all in it.
     fn write(&self, splits: &[Videos], folder: &Path, options: &Options) -> Result<Vec<PathBuf>>;
 
     /// Whether a file of this name is one of several numbered parts, of which a later export may have fewer.
@@ -36,11 +41,14 @@ pub struct Options {
     pub separator: Option<i32>,
     /// Megabytes of data after which a new tar or Parquet file begins.
     pub file_size: u32,
+    /// Whether Lighthouse's queries get features, where the model has a text tower.
+    pub query_features: bool,
+    pub text: text::Options,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { prefix: None, separator: None, file_size: 500 }
+        Self { prefix: None, separator: None, file_size: 500, query_features: true, text: text::Options::default() }
     }
 }
 
@@ -48,7 +56,17 @@ impl Default for Options {
 pub struct Videos<'a> {
     pub dataset: &'a Dataset,
     pub range: Range<usize>,
-    progress: &'a Progress,
+    pub export: &'a Export<'a>,
+}
+
+/// What all the videos of one export share.
+pub struct Export<'a> {
+    /// The dataset's folder, as the user named it.
+    pub folder: &'a Path,
+    pub(super) destination: Destination<'a>,
+    pub(super) progress: Progress,
+    /// Of the shards, so far.
+    pub(super) bytes_read: AtomicU64,
 }
 
 /// What is known of a video apart from its shards.
@@ -60,17 +78,32 @@ pub struct Description {
 }
 
 impl<'a> Videos<'a> {
-    pub(super) fn all(dataset: &'a Dataset, progress: &'a Progress) -> Self {
-        Self { dataset, range: 0..dataset.len(), progress }
+    pub(super) fn all(dataset: &'a Dataset, export: &'a Export) -> Self {
+        Self { dataset, range: 0..dataset.len(), export }
+    }
+
+    /// Call it for each file as soon as that is finished, so that an export to S3 needs little local disk.
+    pub fn hand_over(&self, file: &Path) -> Result<()> {
+        self.export.destination.hand_over(file)
     }
 
     pub fn for_each(&self, mut write: impl FnMut(Video<'a>) -> Result<()>) -> Result<()> {
-        for video in self.range.clone().map(|index| self.dataset.video(index)) {
+        for video in self.iter() {
             stop::check()?;
-            self.progress.advance(size(video));
+            self.export.progress.advance(size(video));
             write(video)?;
         }
         Ok(())
+    }
+
+    /// For a pass that does not count as progress.
+    pub fn iter(&self) -> impl Iterator<Item = Video<'a>> {
+        self.range.clone().map(|index| self.dataset.video(index)).inspect(|&video| {
+            let before = self.export.bytes_read.fetch_add(size(video), Ordering::Relaxed);
+            if before % MAPPED_BYTES + size(video) >= MAPPED_BYTES {
+                self.dataset.release_pages();
+            }
+        })
     }
 
     /// Those of `videos.parquet`, after its first, the id.
@@ -84,6 +117,14 @@ impl<'a> Videos<'a> {
         let mut values: Vec<Value> = catalogue.row(id, cursor)?.into_iter().flatten().skip(1).collect();
         values.resize(self.columns()?.len(), Value::Null);
         Ok(Description { cues, values })
+    }
+
+    /// Cuts the videos into runs of this `count`.
+    pub fn batches(&self, count: usize) -> impl Iterator<Item = Self> {
+        self.range
+            .clone()
+            .step_by(count)
+            .map(move |start| Self { range: start..self.range.end.min(start + count), ..*self })
     }
 
     /// Cuts the videos into runs that each end once they have `bytes`.
@@ -122,7 +163,12 @@ pub fn write_parts(
     let bytes = u64::from(options.file_size) * 1_000_000;
     let parts: Vec<_> =
         splits.iter().flat_map(|videos| videos.parts(bytes).into_iter().zip(numbered(videos))).collect();
-    parts.into_par_iter().with_max_len(1).map(|(part, path)| write(&part, &path).map(|()| path)).collect()
+    let write_part = |(part, path): (Videos, PathBuf)| {
+        write(&part, &path)?;
+        part.hand_over(&path)?;
+        Ok(path)
+    };
+    parts.into_par_iter().with_max_len(1).map(write_part).collect()
 }
 
 /// Whether [`write_parts`] gives such names.

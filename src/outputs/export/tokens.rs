@@ -21,8 +21,7 @@ impl Encoding {
         let tokenizer = first.tokenizer()?.to_owned();
         let separator = options.separator.map_or_else(|| SpecialIds::of(first).map(|ids| ids.sep), Ok)?;
         let largest_id = |video: Video| video.tokens.as_flattened().iter().copied().fold(0, i32::max);
-        let largest =
-            splits.iter().flat_map(|videos| videos.dataset.videos()).map(largest_id).fold(separator, i32::max);
+        let largest = splits.iter().flat_map(Videos::iter).map(largest_id).fold(separator, i32::max);
         Ok(Self { separator, id_bytes: if largest <= u16::MAX.into() { 2 } else { 4 }, tokenizer })
     }
 

@@ -14,10 +14,10 @@ use super::CorpusStage;
 use super::split::Wish;
 use crate::account::Account;
 use crate::captions::metadata::{InfoFiles, Table};
-use crate::corpus::{Corpus, Standing};
+use crate::corpus::{Aliases, Corpus, Standing};
 use crate::ledger::Ledger;
 use crate::progress::counted;
-use crate::{Error, Result, stop};
+use crate::{Error, Result, stop, storage};
 
 pub struct MetadataStage {
     info: InfoFiles,
@@ -46,8 +46,8 @@ impl UsersTable {
     }
 
     /// Its columns replace those of their names, even where they are empty. Others stay.
-    fn apply_to(&self, video: &mut Video) {
-        let Some(row) = video.ids().find_map(|id| self.table.get(id)) else { return };
+    fn apply_to(&self, video: &mut Video, aliases: &Aliases) {
+        let Some(row) = aliases.names_of(video).find_map(|id| self.table.get(id)) else { return };
         let mut columns = video.metadata.to_map();
         columns.retain(|name, _| row.contains_key(name) || !self.names.contains(name));
         columns.extend(row);
@@ -89,7 +89,7 @@ impl CorpusStage for MetadataStage {
     fn fingerprint(&self, corpus: &Corpus) -> Result<Fingerprint> {
         let videos = corpus.videos().iter().enumerate().filter(|_| !self.is_idle());
         let each = videos.map(|(at, video)| (&video.id, &video.info, &video.metadata, corpus.standing(at)));
-        Ok(Fingerprint::of((self.inputs, Fingerprint::of_each(each))))
+        Ok(Fingerprint::of((corpus.aliases.applied_to(self.inputs), Fingerprint::of_each(each))))
     }
 
     fn run(&mut self, corpus: &mut Corpus) -> Result<Account> {
@@ -98,7 +98,8 @@ impl CorpusStage for MetadataStage {
         }
         let mut lines = Vec::new();
         for UsersTable { path, table, .. } in &self.tables {
-            let unknown: Vec<&str> = table.ids().filter(|id| corpus.find(id).is_none()).collect();
+            let unknown: Vec<&str> =
+                table.ids().filter(|id| corpus.find(id).is_none() && !corpus.aliases.has(id)).collect();
             let Some(example) = unknown.first() else { continue };
             if unknown.len() == table.len() {
                 let remedy = "its first column, or one called id, should hold the videos' names; check --ids too";
@@ -115,18 +116,21 @@ impl CorpusStage for MetadataStage {
         }
 
         let standings: Vec<Standing> = (0..corpus.videos().len()).map(|at| corpus.standing(at)).collect();
+        let aliases = corpus.aliases.clone();
         let videos = corpus.videos_mut().par_iter_mut().zip(standings);
-        videos.filter(|(_, standing)| *standing != Standing::Contested).try_for_each(|(video, standing)| {
+        let videos = videos.filter(|(_, standing)| *standing != Standing::Contested);
+        let update = |(video, standing): (&mut Video, Standing)| {
             // A file among this build's videos is not about a namesake from elsewhere.
-            let info =
-                (standing == Standing::Given || video.rows == 0).then(|| video.ids().find_map(|id| self.info.read(id)));
+            let info = (standing == Standing::Given || video.rows == 0)
+                .then(|| aliases.names_of(video).find_map(|id| self.info.read(id)));
             if let Some(info) = info.flatten() {
                 video.info = Columns::new(&info.columns);
                 video.stated_length = info.duration.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
             }
-            self.tables.iter().for_each(|table| table.apply_to(video));
+            self.tables.iter().for_each(|table| table.apply_to(video, &aliases));
             stop::check()
-        })?;
+        };
+        storage::without_outage(|| storage::patiently(|| videos.try_for_each(update)))?;
         Ok(Account { counts: json!(null), text: lines.join("\n"), failures: 0 })
     }
 }

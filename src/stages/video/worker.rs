@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::Mutex;
 
 use reelpack_dataset::Fingerprint;
 use reelpack_dataset::store::{Columns, Fact, Failure, Journal};
@@ -10,9 +11,12 @@ use serde_json::{Map, Value};
 
 use super::{VideoStage, View, each_stage};
 use crate::Result;
+use crate::storage::{self, Need};
 use crate::worker::asking;
 
 pub const TASK: &str = "examine";
+/// Questions for each worker whose remote videos are asked for before their turn.
+const FETCHED_AHEAD: usize = 96;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Question {
@@ -23,7 +27,15 @@ pub(super) struct Question {
 
 /// Saves each answer in the `journal` as it comes. A later run asks again where there is none.
 pub(super) fn ask_all(questions: &[Question], journal: &Journal<Fact>, threads: usize) -> Result<Vec<Fact>> {
+    let unfetched = Mutex::new(questions.iter());
+    let fetch_next = || {
+        if let Some(question) = unfetched.lock().expect("no holder panics").next() {
+            storage::fetch_ahead(Path::new(&question.path), Need::Headers);
+        }
+    };
+    (0..FETCHED_AHEAD * threads).for_each(|_| fetch_next());
     asking::ask_all(TASK, questions, threads, |question, columns: Map<String, Value>| {
+        fetch_next();
         let fact = Fact { made_from: question.made_from, columns: Columns::new(&columns) };
         journal.append(&fact)?;
         Ok(fact)

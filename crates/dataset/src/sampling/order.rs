@@ -24,6 +24,13 @@ pub struct Draw {
     pub noise: u64,
 }
 
+impl Draw {
+    /// One of several draws of the same item. Number 0 is this one.
+    pub fn variant(self, number: usize) -> Self {
+        if number == 0 { self } else { Self { noise: Random::keyed(&[self.noise, number as u64]).next(), ..self } }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Order {
     seed: u64,

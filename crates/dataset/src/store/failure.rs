@@ -26,6 +26,7 @@ pub enum Cause {
     Stalled,
     NotFinite,
     OutOfMemory,
+    DamagedArchive,
 }
 
 impl Cause {
@@ -37,6 +38,7 @@ impl Cause {
             Self::BadName => ("unusable name", "rename it"),
             Self::IdClash => ("id clash", "rename or remove all but one, or give --ids path to tell folders apart"),
             Self::Unreadable => ("unreadable", "check the path, its permissions and its disk, then run again"),
+            Self::DamagedArchive => ("damaged archive", "its other members were read; download it again, or remove it"),
             Self::Empty => ("empty file", AGAIN),
             Self::WebPage => ("web page", AGAIN),
             Self::Playlist => ("playlist", "give the video files themselves"),

@@ -60,6 +60,20 @@ impl TextTower {
         Ok(embeddings)
     }
 
+    /// The last hidden state of each token of each text, with the marks around it.
+    pub fn hidden_states(&self, texts: &[&str]) -> Result<Vec<Vec<Vec<f32>>>> {
+        let of_batch = |texts: &[&str]| {
+            let texts: Vec<Vec<u32>> = texts.iter().map(|text| self.ids(text)).collect::<Result<_>>()?;
+            let states =
+                self.stack.hidden_states(&self.kernels, self.tokens(&Vec::from_iter(texts.iter().map(Vec::as_slice)))?);
+            let of_text =
+                |text: usize| (0..texts[text].len()).map(|token| states.token(text, token).to_vec()).collect();
+            Ok((0..texts.len()).map(of_text).collect())
+        };
+        let batches: Vec<Vec<Vec<Vec<f32>>>> = texts.par_chunks(BATCH).map(of_batch).collect::<Result<_>>()?;
+        Ok(batches.into_iter().flatten().collect())
+    }
+
     fn ids(&self, text: &str) -> Result<Vec<u32>> {
         let mut tokens = Vec::new();
         // All were trained on lower case, but not every tokenizer sees to that.
@@ -72,21 +86,25 @@ impl TextTower {
         Ok(ids)
     }
 
-    fn embed_batch(&self, texts: &[&[u32]]) -> Result<Vec<Vec<f32>>> {
+    /// The words' vectors, padded to the longest text.
+    fn tokens(&self, texts: &[&[u32]]) -> Result<Tokens> {
         stop::check()?;
         let words_of = |ids: &&[u32]| ids.iter().map(|&id| self.stack.words.row(id as usize)).collect();
         let words: Vec<Vec<Vec<f32>>> = texts.iter().map(words_of).collect::<Result<_>>()?;
         let width = self.stack.words.width();
         let shape = Shape { sequences: texts.len(), tokens: texts.iter().map(|ids| ids.len()).max().unwrap_or(0) };
-        let tokens = Tokens::from_fn(shape, width, |text, token, row| match words[text].get(token) {
+        Ok(Tokens::from_fn(shape, width, |text, token, row| match words[text].get(token) {
             Some(word) => row.copy_from_slice(word),
             None => row.fill(0.0),
-        });
+        }))
+    }
+
+    fn embed_batch(&self, texts: &[&[u32]]) -> Result<Vec<Vec<f32>>> {
         let lasts = |tokens: Tokens| {
             let last = |text: usize, _, row: &mut [f32]| row.copy_from_slice(tokens.token(text, texts[text].len() - 1));
-            Tokens::from_fn(Shape { tokens: 1, ..shape }, width, last)
+            Tokens::from_fn(Shape { sequences: texts.len(), tokens: 1 }, tokens.width(), last)
         };
-        Ok(self.stack.embed(&self.kernels, tokens, lasts).into_rows())
+        Ok(self.stack.embed(&self.kernels, self.tokens(texts)?, lasts).into_rows())
     }
 }
 

@@ -19,6 +19,7 @@ pub struct TextStack<O: Ops> {
     pub sight: Sight,
     positions: O::Tokens,
     layers: Vec<Layer<O>>,
+    final_norm: O::Norm,
     projection: O::Linear,
 }
 
@@ -37,14 +38,25 @@ impl<O: Ops> TextStack<O> {
             sight: if is_siglip { Sight::All } else { Sight::Causal },
             positions: ops.constant(&reader.floats(POSITIONS, &[longest, width])?, width),
             layers: reader.layers()?,
+            final_norm: ops.norm(reader.norm("final_layer_norm")?),
             projection: ops.linear(&Before::Norm(reader.norm("final_layer_norm")?), &projection),
         })
     }
 
     /// `tokens` are rows of [`Self::words`]. `lasts` picks the last token of each text from the result of the layers.
-    pub fn embed(&self, ops: &O, mut tokens: O::Tokens, lasts: impl FnOnce(O::Tokens) -> O::Tokens) -> O::Tokens {
+    pub fn embed(&self, ops: &O, tokens: O::Tokens, lasts: impl FnOnce(O::Tokens) -> O::Tokens) -> O::Tokens {
+        ops.apply(&self.projection, &lasts(self.through_layers(ops, tokens)))
+    }
+
+    /// What `transformers` calls `last_hidden_state`.
+    pub fn hidden_states(&self, ops: &O, tokens: O::Tokens) -> O::Tokens {
+        let mut tokens = self.through_layers(ops, tokens);
+        ops.normalize(&self.final_norm, &mut tokens);
+        tokens
+    }
+
+    fn through_layers(&self, ops: &O, mut tokens: O::Tokens) -> O::Tokens {
         ops.add(&mut tokens, &self.positions);
-        let tokens = self.layers.iter().fold(tokens, |tokens, layer| layer.apply(ops, tokens, Pass::plain(self.sight)));
-        ops.apply(&self.projection, &lasts(tokens))
+        self.layers.iter().fold(tokens, |tokens, layer| layer.apply(ops, tokens, Pass::plain(self.sight)))
     }
 }

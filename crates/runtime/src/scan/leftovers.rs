@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use reelpack_dataset::id::VIDEO_EXTENSIONS;
-
-use super::{Found, has_extension};
+use super::Found;
 
 /// YouTube's numbers for streams of only picture or only sound.
 const FORMATS: RangeInclusive<u16> = 133..=799;
@@ -58,7 +56,7 @@ pub fn remove(files: &mut Vec<Found>) -> usize {
     if downloads.is_empty() {
         return 0;
     }
-    for file in files.iter().filter(|file| is_video(file)) {
+    for file in files.iter().filter(|file| file.is_video()) {
         if let Some(download) = downloads.get_mut(file.stem()) {
             download.is_finished = true;
         }
@@ -79,13 +77,9 @@ pub fn remove(files: &mut Vec<Found>) -> usize {
     count - files.len()
 }
 
-fn is_video(file: &Found) -> bool {
-    has_extension(file.name(), VIDEO_EXTENSIONS)
-}
-
 fn split(file: &Found) -> Option<(&[u8], Part)> {
     let stem = file.stem();
     let dot = super::last_dot(stem).filter(|dot| *dot > 0)?;
     let part = Part::of(str::from_utf8(&stem[dot + 1..]).ok()?)?;
-    is_video(file).then_some((&stem[..dot], part))
+    file.is_video().then_some((&stem[..dot], part))
 }

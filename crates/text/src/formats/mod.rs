@@ -8,6 +8,7 @@ mod json;
 pub mod markup;
 pub mod parsed;
 pub mod pickle;
+pub mod sample;
 pub mod subtitles;
 pub mod table;
 pub mod transcript;

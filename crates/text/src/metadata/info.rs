@@ -1,4 +1,4 @@
-//! What yt-dlp's `ID.info.json` files say about videos.
+//! What yt-dlp's `ID.info.json` files say about videos, and the `KEY.json` files in WebDataset's shards.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -12,8 +12,13 @@ use reelpack_runtime::Result;
 use reelpack_runtime::scan::{Found, scan};
 use serde_json::{Map, Value};
 
+use crate::formats::sample;
+
+const SUFFIX: &str = ".info";
 const LICENCE: &str = "licence";
 const SITE: &str = "site";
+/// Where video2dataset keeps what yt-dlp has told it.
+const DOWNLOADERS_INFO: [&str; 2] = ["yt_meta_dict", "info"];
 
 /// A column that is taken from the files.
 struct Column {
@@ -38,6 +43,7 @@ const COLUMNS: [Column; 8] = [
 pub struct Info {
     /// Those that the file has of `title`, `licence`, `uploader`, `upload_date`, `url` and `site`, which are texts,
     /// and of `categories` and `tags`, which are lists of texts. They come in this order.
+    /// A sample's own fields follow.
     pub columns: Map<String, Value>,
     /// In seconds.
     pub duration: Option<f64>,
@@ -71,6 +77,38 @@ impl Info {
         let present = COLUMNS.iter().zip(values).filter_map(|(column, value)| Some((column.name.to_owned(), value?)));
         Ok(Self { columns: present.collect(), duration })
     }
+
+    /// Captions are left out, since they are published only once curation has seen them.
+    fn of_sample(json: &str) -> Option<Self> {
+        let sample = JsonValue::parse(json.as_bytes(), true).ok()?;
+        let mut columns = Map::new();
+        if let Some(info) = DOWNLOADERS_INFO.into_iter().try_fold(&sample, field) {
+            let known = |column: &Column| Some((column.name.to_owned(), (column.read)(field(info, column.key)?)?));
+            columns.extend(COLUMNS.iter().filter_map(known));
+        }
+        let JsonValue::Object(fields) = &sample else { return None };
+        for (name, value) in fields.iter().filter(|(name, _)| !sample::FIELDS.contains(&&**name)) {
+            let name = if name == "license" { LICENCE } else { name };
+            columns.extend(cell(value).map(|value| (name.to_owned(), value)));
+        }
+        Some(Self { columns, duration: None })
+    }
+}
+
+fn field<'a, 'j>(object: &'a JsonValue<'j>, name: &str) -> Option<&'a JsonValue<'j>> {
+    let JsonValue::Object(fields) = object else { return None };
+    fields.iter().find(|(key, _)| key == name).map(|(_, value)| value)
+}
+
+/// `None` for a null, and for an object or a list of them.
+fn cell(value: &JsonValue) -> Option<Value> {
+    match value {
+        JsonValue::Bool(value) => Some((*value).into()),
+        JsonValue::Int(number) => Some((*number).into()),
+        JsonValue::Float(number) => number.is_finite().then(|| (*number).into()),
+        JsonValue::Array(items) => items.iter().map(cell).collect(),
+        other => text(other),
+    }
 }
 
 /// Some sites give a title or a date as a number.
@@ -103,13 +141,15 @@ pub struct InfoFiles(HashMap<Key, Found>);
 
 impl InfoFiles {
     pub fn find(folders: &[PathBuf], naming: Naming) -> Result<Self> {
-        let with_key = |found: Found| {
-            let video = str::from_utf8(found.stem()).ok()?.strip_suffix(".info")?;
-            let key = Key::of(&found.id_beside(video, naming));
-            Some((key, found))
-        };
-        let listing = scan(folders, &["json"])?;
-        Ok(Self(listing.files.into_iter().filter_map(with_key).collect()))
+        let mut files = HashMap::new();
+        for found in scan(folders, &["json"])?.files {
+            let Ok(stem) = str::from_utf8(found.stem()) else { continue };
+            // `KEY.info.json` comes after `KEY.json`, and so takes its place.
+            if let Some(video) = stem.strip_suffix(SUFFIX).or(found.is_in_archive().then_some(stem)) {
+                files.insert(Key::of(&found.id_beside(video, naming)), found);
+            }
+        }
+        Ok(Self(files))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -120,7 +160,7 @@ impl InfoFiles {
     pub fn read(&self, id: &str) -> Option<Info> {
         let found = self.0.get(&Key::of(id))?;
         let json = read_text(&found.path()).ok()?;
-        Info::parse(&json).ok()
+        if found.stem().ends_with(SUFFIX.as_bytes()) { Info::parse(&json).ok() } else { Info::of_sample(&json) }
     }
 
     /// Changes whenever any of the files does.

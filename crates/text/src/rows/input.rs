@@ -1,10 +1,10 @@
 //! Opens the text files that are too large to read whole.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use reelpack_dataset::SharedFile;
 use reelpack_runtime::{IoContext, Result};
 
 /// The most that one row, or one video's captions, may take. It bounds the memory, whatever a file holds.
@@ -12,7 +12,7 @@ pub const MAX_RECORD_BYTES: usize = 64 << 20;
 
 /// UTF-8, or UTF-16 with a byte-order mark, as UTF-8.
 pub fn open_text(path: &Path) -> Result<impl Read + use<>> {
-    let file = File::open(path).or_cannot("open", path)?;
+    let file = SharedFile::open(path)?;
     Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file))
 }
 

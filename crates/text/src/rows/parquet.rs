@@ -1,13 +1,13 @@
 //! The rows of a Parquet file, each with its number.
 
-use std::fs::File;
 use std::path::Path;
 
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::{Type, TypePtr};
-use reelpack_runtime::{Error, IoContext, Result, panics};
+use reelpack_dataset::SharedFile;
+use reelpack_runtime::{Error, Result, panics};
 use serde_json::Value;
 
 /// The key that Reelpack's own tables have in their key-value metadata.
@@ -15,12 +15,12 @@ const OUR_MARK: &str = "reelpack";
 
 pub struct Table<'a> {
     path: &'a Path,
-    reader: SerializedFileReader<File>,
+    reader: SerializedFileReader<SharedFile>,
 }
 
 impl<'a> Table<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
-        let file = File::open(path).or_cannot("open", path)?;
+        let file = SharedFile::open(path)?;
         let reader = without_panics(path, || SerializedFileReader::new(file).map_err(|error| invalid(path, error)))?;
         Ok(Self { path, reader })
     }

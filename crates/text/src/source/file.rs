@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use reelpack_dataset::Stamp;
 use reelpack_dataset::id::{Naming, without_video_extension};
+use reelpack_runtime::storage::{self, Kind};
 use reelpack_runtime::{IoContext, Result};
 
 use super::format::Format;
@@ -39,12 +40,16 @@ impl CaptionFile {
         let listed: Cow<str> = if listed.contains('\\') { listed.replace('\\', "/").into() } else { listed.into() };
         let Some((folder, name)) = self.source.rsplit_once('/') else { return listed };
         // Hugging Face's tables count from their own folder. Others may, if the file is there.
-        let is_there = || naming == Naming::Path && self.path.with_file_name(&*listed).is_file();
+        let is_there = || naming == Naming::Path && is_file(&self.path.with_file_name(&*listed));
         if name.to_lowercase().starts_with("metadata.") || is_there() {
             return format!("{folder}/{}", listed.trim_start_matches("./")).into();
         }
         listed
     }
+}
+
+fn is_file(path: &Path) -> bool {
+    storage::kind_of(path).is_ok_and(|kind| kind == Kind::File)
 }
 
 /// The video that `raw_caption.json` or a pickle means by `id`. Where paths are ids, it may be written as one.

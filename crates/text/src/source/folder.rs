@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use reelpack_dataset::id::{VIDEO_EXTENSIONS, normalized};
 use reelpack_dataset::{Key, Stamp, has_extension};
-use reelpack_runtime::scan::{Found, UnreadableFolder, scan};
-use reelpack_runtime::{IoContext, Result, stop};
+use reelpack_runtime::scan::{DamagedArchive, Found, UnreadableFolder, scan};
+use reelpack_runtime::{IoContext, Result, stop, storage};
 
 use super::file::CaptionFile;
-use super::format::{EXTENSIONS, Format, Setting};
+use super::format::{EXTENSIONS, Format, OneVideo, Setting};
 use super::names::FileStem;
 use crate::language::{self, Fit, Language};
 use crate::options::Options;
@@ -19,6 +19,7 @@ pub struct Choice {
     pub files: Vec<CaptionFile>,
     /// As refused files, so that they are reported like those.
     pub unreadable_folders: Vec<CaptionFile>,
+    pub damaged_archives: Vec<CaptionFile>,
     /// How many files lost to the chosen ones, or were in another language.
     pub passed_over: usize,
 }
@@ -29,7 +30,8 @@ pub fn choose(folders: &[PathBuf], options: &Options) -> Result<Choice> {
         listing.files.iter().partition(|found| has_extension(found.name().as_ref(), EXTENSIONS));
     let chooser = Chooser::new(videos, options);
     let examined = files.into_par_iter().map(|found| stop::check().map(|()| chooser.examine(found)));
-    let candidates: Vec<Candidate> = examined.filter_map(Result::transpose).collect::<Result<_>>()?;
+    let candidates: Vec<Candidate> =
+        storage::without_outage(|| storage::patiently(|| examined.filter_map(Result::transpose).collect()))?;
     let (mut of_one_video, of_many): (Vec<_>, Vec<_>) =
         candidates.into_iter().partition(|candidate| candidate.file.format.is_of_one_video());
 
@@ -40,12 +42,21 @@ pub fn choose(folders: &[PathBuf], options: &Options) -> Result<Choice> {
     files.extend(of_many.into_iter().map(|candidate| candidate.file));
 
     let unreadable_folders = listing.unreadable_folders.iter().map(refuse_folder).collect();
-    Ok(Choice { files, unreadable_folders, passed_over })
+    let damaged_archives = listing.damaged_archives.iter().map(refuse_archive).collect();
+    Ok(Choice { files, unreadable_folders, damaged_archives, passed_over })
 }
 
 fn refuse_folder(UnreadableFolder { path, error }: &UnreadableFolder) -> CaptionFile {
-    let format = Format::Refused(format!("cannot be listed ({error}); check its permissions"));
-    CaptionFile { path: path.clone().into(), source: "".into(), stamp: Stamp::default(), format, id: String::new() }
+    refuse(path, format!("cannot be listed ({error}); check its permissions"))
+}
+
+fn refuse_archive(DamagedArchive { path, damage }: &DamagedArchive) -> CaptionFile {
+    refuse(path, format!("{damage}; download it again"))
+}
+
+fn refuse(path: &Path, reason: String) -> CaptionFile {
+    let format = Format::Refused(reason);
+    CaptionFile { path: path.into(), source: "".into(), stamp: Stamp::default(), format, id: String::new() }
 }
 
 struct Candidate {
@@ -71,6 +82,7 @@ struct Rank {
     whereabouts: Whereabouts,
     fit: Fit,
     is_refused: bool,
+    is_metadata: bool,
     is_plain_text: bool,
     is_flagged: bool,
     extension: Option<usize>,
@@ -114,7 +126,9 @@ impl<'a> Chooser<'a> {
             None if self.videos.is_empty() => Setting::AmongCaptions,
             None => Setting::AmongVideos,
         };
-        let examined = || Ok((Stamp::of(&path).or_cannot("open", &path)?, Format::of(&path, setting, self.options)?));
+        let is_of_sample = setting == Setting::NamedAfterVideo && found.is_in_archive();
+        let examine = if is_of_sample { Format::of_sample } else { Format::of };
+        let examined = || Ok((Stamp::of(&path).or_cannot("open", &path)?, examine(&path, setting, self.options)?));
         let (stamp, format) = examined().unwrap_or_else(|error: reelpack_runtime::Error| {
             (Stamp::default(), Some(Format::Refused(error.without_path())))
         });
@@ -138,6 +152,7 @@ impl<'a> Chooser<'a> {
             whereabouts: *whereabouts,
             fit: self.wanted.fit(language.as_ref()),
             is_refused: file.format.is_refused(),
+            is_metadata: file.format == Format::OneVideo(OneVideo::Sample),
             is_plain_text: has_extension(&file.path, &["txt"]),
             is_flagged: *is_flagged,
             extension: EXTENSIONS.iter().position(|extension| has_extension(&file.path, &[extension])),

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use reelpack_dataset::{has_extension, read_text};
 use reelpack_runtime::{Error, Result};
 
 use crate::formats::benchmarks::Benchmark;
 use crate::formats::table::{Container, Layout, Scope, Unfit};
-use crate::formats::{columns, subtitles, transcript, xml};
+use crate::formats::{columns, sample, subtitles, transcript, xml};
 use crate::options::Options;
 use crate::rows::input::{lines, start_of};
 use crate::rows::json::Entries;
@@ -44,6 +45,8 @@ pub enum OneVideo {
     Transcript,
     Table(Container),
     PlainText,
+    /// WebDataset's `KEY.json`, with a caption among its fields.
+    Sample,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,6 +71,16 @@ impl Format {
     /// `None` if the file is about something else.
     pub fn of(path: &Path, setting: Setting, options: &Options) -> Result<Option<Self>> {
         Examination { path, setting, options }.format()
+    }
+
+    /// The same for a member of an archive that is named after a video.
+    pub fn of_sample(path: &Path, setting: Setting, options: &Options) -> Result<Option<Self>> {
+        match Self::of(path, setting, options)? {
+            None if has_extension(path, &["json"]) && sample::parse(&read_text(path)?).is_ok() => {
+                Ok(Some(Self::OneVideo(OneVideo::Sample)))
+            }
+            format => Ok(format),
+        }
     }
 
     pub fn of_named(path: &Path, options: &Options) -> Result<Self> {

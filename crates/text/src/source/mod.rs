@@ -13,6 +13,7 @@ use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use reelpack_runtime::storage::{self, Kind};
 use reelpack_runtime::{Error, IoContext, Result};
 
 use file::CaptionFile;
@@ -38,9 +39,10 @@ pub struct Source {
 }
 
 impl Source {
-    /// A file, or a folder at any depth.
+    /// A file, or a folder or archive at any depth.
     pub fn open(path: &Path, options: &Options) -> Result<Self> {
-        if path.metadata().or_cannot("open", path)?.is_dir() {
+        storage::mount();
+        if storage::kind_of(path).or_cannot("open", path)? != Kind::File {
             return Self::in_folders(&[path.to_owned()], options);
         }
         Ok(Self::new(path.to_owned(), vec![CaptionFile::named(path, options)?], options))
@@ -53,7 +55,8 @@ impl Source {
 
     /// `None` if the folders have no caption file at all. Having them only in other languages is an error.
     pub fn find(folders: &[PathBuf], options: &Options) -> Result<Option<Self>> {
-        let choice = folder::choose(folders, options)?;
+        // These are the places of the videos, whose plan tells of any damage.
+        let choice = Choice { damaged_archives: Vec::new(), ..folder::choose(folders, options)? };
         if choice.files.is_empty() && choice.passed_over == 0 {
             return Ok(None);
         }
@@ -61,8 +64,8 @@ impl Source {
     }
 
     fn chosen(choice: Choice, folders: &[PathBuf], options: &Options) -> Result<Self> {
-        let Choice { mut files, unreadable_folders, passed_over } = choice;
-        files.extend(unreadable_folders);
+        let Choice { mut files, unreadable_folders, damaged_archives, passed_over } = choice;
+        files.extend(unreadable_folders.into_iter().chain(damaged_archives));
         let root = folders.first().cloned().unwrap_or_default();
         if files.is_empty() {
             let which = options.language.as_ref().map_or(String::new(), |tag| format!(" in the language {tag:?}"));
@@ -116,7 +119,7 @@ impl Tracks for Source {
         take: impl FnMut(T) -> Result<()>,
     ) -> Result<Losses> {
         let context = Context { root: &self.root, options: &self.options, lengths: &self.lengths, pass };
-        Stream { files: &self.files, context }.run(wanted, work, take)
+        storage::without_outage(|| Stream { files: &self.files, context }.run(wanted, work, take))
     }
 }
 

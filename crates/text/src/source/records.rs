@@ -12,7 +12,7 @@ use super::grouped::{Group, Grouped, Runs};
 use super::tables;
 use crate::formats::parsed::Parsed;
 use crate::formats::table::Scope;
-use crate::formats::{ass, columns, pickle, subtitles, transcript, xml};
+use crate::formats::{ass, columns, pickle, sample, subtitles, transcript, xml};
 use crate::meaning::{Origin, Verdict};
 use crate::rows::input::MAX_RECORD_BYTES;
 use crate::rows::json::{Entries, Entry};
@@ -87,6 +87,7 @@ impl OneVideo {
             Self::Xml => xml::parse(&whole_text()?),
             Self::Transcript => transcript::parse(&whole_text()?, context.options),
             Self::PlainText => Ok(Parsed { cues: vec![Cue::untimed(whole_text()?)], ..Parsed::of_kind(Kind::Written) }),
+            Self::Sample => sample::parse(&whole_text()?),
             Self::Table(container) => {
                 let mut parsed = Parsed::default();
                 container.read(path, Scope::OneVideo, context.options, &mut parsed).map_err(Error::without_path)?;

@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 use reelpack_dataset::Key;
 use reelpack_runtime::progress::{Progress, counted, note};
-use reelpack_runtime::{Result, stop};
+use reelpack_runtime::{Result, stop, storage};
 
 use super::Context;
 use super::file::CaptionFile;
@@ -97,7 +97,7 @@ impl<'a> Stream<'a> {
             Err(problem) => Outcome::BadRecord(problem),
         };
         for batch in batches {
-            let outcomes = batch.into_par_iter().map(outcome).collect();
+            let outcomes = storage::patiently(|| batch.into_par_iter().map(outcome).collect());
             if sender.send(outcomes).is_err() {
                 return;
             }

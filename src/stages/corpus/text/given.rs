@@ -8,10 +8,10 @@ use reelpack_dataset::{Xxh3, layout};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::Result;
 use crate::captions::write::must_differ;
 use crate::captions::{self, Source};
 use crate::ledger::Ledger;
+use crate::{Result, storage};
 
 /// What the ledger calls the [`Place`].
 const PLACE: &str = "raw captions";
@@ -39,7 +39,7 @@ impl Captions {
             None => Source::find(videos, reading)?,
         };
         let paths = named.map_or(videos.to_vec(), |path| vec![path.to_owned()]);
-        let paths = paths.iter().map(|path| std::path::absolute(path).unwrap_or_default().into()).collect();
+        let paths = paths.iter().map(|path| storage::absolute(path).unwrap_or_default().into()).collect();
         let place = Place { paths, reading: reading.clone() };
         Ok(source.map(|source| Self { source, name: Self::name_of(named), place }))
     }

@@ -19,7 +19,7 @@ pub struct Read {
 }
 
 pub struct Incoming {
-    id: String,
+    pub id: String,
     pub text: Text,
 }
 

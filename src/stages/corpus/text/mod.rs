@@ -48,7 +48,8 @@ impl TextStage {
         if self.needs_lengths {
             captions.source.set_lengths(lengths(corpus).collect());
         }
-        let read = self.read.take().map_or_else(|| read(captions, &self.options, corpus), Ok)?;
+        let mut read = self.read.take().map_or_else(|| read(captions, &self.options, corpus), Ok)?;
+        read.texts.iter_mut().for_each(|incoming| corpus.aliases.resolve(&mut incoming.id));
         let accepted = accept(corpus, read.texts, captions.are_beside());
         let standings: Vec<Standing> = (0..corpus.videos().len()).map(|at| corpus.standing(at)).collect();
         let origin = captions.origin();
@@ -75,10 +76,10 @@ fn read(captions: &Captions, options: &dedup::Options, corpus: &Corpus) -> Resul
     Ok(read)
 }
 
-/// Under each id that a video has had.
+/// Under each name that the captions may have for a video.
 fn lengths(corpus: &Corpus) -> impl Iterator<Item = (Key, f64)> {
     let known = corpus.videos().iter().filter_map(|video| Some((video, corpus.duration(video)?)));
-    known.flat_map(|(video, seconds)| video.ids().map(move |id| (Key::of(id), seconds)))
+    known.flat_map(|(video, seconds)| corpus.aliases.names_of(video).map(move |id| (Key::of(id), seconds)))
 }
 
 impl CorpusStage for TextStage {
@@ -122,7 +123,8 @@ impl CorpusStage for TextStage {
         });
         let lengths = self.needs_lengths.then(|| corpus.fingerprint_of(|video| video.rows));
         let tracks = self.embedded.as_ref().map(|_| EmbeddedText::fingerprint(corpus));
-        Ok(Fingerprint::of((self.inputs, Fingerprint::of_each(each), lengths, tracks, &corpus.state.removed)))
+        let inputs = corpus.aliases.applied_to(self.inputs);
+        Ok(Fingerprint::of((inputs, Fingerprint::of_each(each), lengths, tracks, &corpus.state.removed)))
     }
 
     fn run(&mut self, corpus: &mut Corpus) -> Result<Account> {
