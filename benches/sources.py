@@ -29,10 +29,10 @@ def builds(videos: list[Path], folder: Path, weights: Path) -> None:
     for video in videos:
         shutil.copyfile(video, plain / video.name)
         (plain / f"{video.stem}.txt").write_text(f"The video {video.stem}")
-    with tarfile.open(folder / "shard.tar", "w") as tar, zipfile.ZipFile(folder / "set.zip", "w") as zip:
+    with tarfile.open(folder / "shard.tar", "w") as tar, zipfile.ZipFile(folder / "set.zip", "w") as zipped:
         for file in sorted(plain.iterdir()):
             tar.add(file, file.name)
-            zip.write(file, file.name, zipfile.ZIP_DEFLATED)
+            zipped.write(file, file.name, zipfile.ZIP_DEFLATED)
 
     with s3_server.serve() as server:
         server.put_folder("bench/plain", plain)
