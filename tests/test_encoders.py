@@ -12,6 +12,7 @@ import mock_hub
 import numpy as np
 import pytest
 import reelpack as package
+import tokenizers
 import torch
 from support import BINARY, distances, extract, features, reelpack, write_json
 
@@ -155,6 +156,27 @@ def test_a_family_matches_transformers_on_stand_in_weights(tmp_path, videos, fam
     assert_within_bounds(model, squares(videos, 64))
     assert_within_bounds(model, squares(videos, 64), backend="libtorch")
     assert_like_its_own_processor(model, videos, tmp_path / "out")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("end", "padding"), [("</s>", "</s>"), ("<eos>", "<pad>")], ids=["siglip", "siglip 2"])
+def test_siglips_text_tower_sees_lower_case_texts_padded_to_full_length(tmp_path, end, padding):
+    import transformers
+
+    model = stand_in("siglip", tmp_path)
+    words = [*dict.fromkeys(["?", end, padding]), "a", "dog", "runs"]
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(dict(zip(words, range(9), strict=False)), "?"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.save(str(model / "tokenizer.json"))
+    texts = ["A Dog runs", "runs", "dog " * 100]
+    padded = [([*text.lower().split()[:63], end] + [padding] * 64)[:64] for text in texts]
+    ids = torch.tensor([[words.index(word) for word in text] for text in padded])
+
+    theirs = transformers.SiglipModel.from_pretrained(model).get_text_features(ids).pooler_output
+    theirs = torch.nn.functional.normalize(theirs).numpy()
+
+    assert np.linalg.norm(package.Encoder(model).text(texts) - theirs, axis=1).max() < 1e-4
+    assert np.linalg.norm(theirs[0] - theirs[1]) > 1e-2
 
 
 @pytest.mark.full
