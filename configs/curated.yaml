@@ -9,6 +9,10 @@ mask_contacts: true
 
 limits:
   language_confidence: 0.65
+  min_duration: 1
+  min_side: 112
+  max_black_share: 0.5
+  max_still_share: 0.95
   max_music_share: 0.8
   min_coverage: 0.1
   min_words: 50

@@ -17,6 +17,7 @@ from support import PREFIX, contents, items, load_shards, reelpack, start, wait_
 
 LAX = ["--curate", "--keep-language", "any", "--limit", "min_words=off", "--limit", "min_stop_words=off"]
 LAX += [word for n in (2, 3, 4) for word in ("--limit", f"max_top_{n}_gram=off")]
+LAX += ["--limit", "min_duration=off", "--limit", "min_side=off"]
 
 
 def test_a_second_batch_joins_the_first(library):

@@ -21,7 +21,7 @@ def built(library):
 
 @pytest.mark.parametrize("curation", [[], ["--curate", "--keep-language", "any", "--config", "lax.json"]])
 def test_a_removed_video_is_nowhere_and_stays_out(built, curation):
-    rules = ["min_words", "min_stop_words", "max_top_2_gram"]
+    rules = ["min_duration", "min_side", "min_words", "min_stop_words", "max_top_2_gram"]
     write_json(built.folder / "lax.json", {"limit": dict.fromkeys(rules, "off")})
     built.build(*built.flags, *curation, cwd=built.folder)
     reelpack("report", built.out)

@@ -78,7 +78,7 @@ def test_not_even_the_metadata_puts_one_file_on_both_sides(library):
 def test_text_and_provenance_leave_with_the_data_and_stay_masked(library):
     batch = library.batch("videos", a="Write to ann@example.com", b="Green")
     (library.folder / "meta.csv").write_text("id,split,title\na,train,By ann@example.com\nb,val,Other\n")
-    rules = ["min_words", "min_stop_words", "max_top_2_gram", "max_top_3_gram"]
+    rules = ["min_duration", "min_side", "min_words", "min_stop_words", "max_top_2_gram", "max_top_3_gram"]
     lax = [word for rule in rules for word in ("--limit", f"{rule}=off")]
     library.build(*batch, "--metadata", library.folder / "meta.csv", "--curate", "--keep-language", "any", *lax)
     expected = {"id": "a", "source": "a.mp4", "title": "By [email]", "codec": "h264"}

@@ -123,6 +123,7 @@ def test_a_caption_without_times_waits_for_its_video(tmp_path, films, weights, b
 def test_our_outputs_among_the_videos_are_no_captions(tmp_path, films, weights, bert):
     folder = write(shutil.copytree(films, tmp_path / "in"), {"fox.txt": "A fox.", "about.csv": "id,name\ntram,Tram\n"})
     build = ["build", "--videos", folder, "--weights", weights, "--out", folder / "dataset", "--curate"]
+    build += ["--limit=min_side=off", "--limit=max_still_share=off"]
     reelpack(*build)
     before = contents(folder / "dataset")
     for format in "parquet", "webdataset", "nanoset":

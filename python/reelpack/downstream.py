@@ -43,7 +43,7 @@ class Downstream(Shuffled):
     ) -> None:
         paths = os.path.abspath(annotations), os.path.abspath(features)
         source = None if tokenizer is None else os.fspath(tokenizer)
-        annotated = partial(_native.Annotated, name, paths, source, (max_video_len, max_len, special_ids))
+        annotated = partial(_native.Annotated, name, paths, source, (max_video_len, max_len, special_ids, False))
         super().__init__(annotated, None, None, seed, shuffle)
         if self.missing:
             warnings.warn(f"{len(self.missing)} videos of {name} have no features; see .missing", stacklevel=2)

@@ -79,6 +79,7 @@ class Samples(Shuffled):
     With `clips_per_video`, as VideoCLIP trains, a sample has so many clips of its video along a first axis.
     `weights` blends several datasets, and `stages` maps a step to the weights from there on.
     `special_ids` are CLS, SEP and PAD, for a tokenizer other than BERT's.
+    With `within_shot`, its rows lie inside one shot.
     """
 
     def __init__(
@@ -90,6 +91,7 @@ class Samples(Shuffled):
         max_video_len: int = 32,
         max_len: int = 96,
         special_ids: tuple[int, int, int] | None = None,
+        within_shot: bool = False,
         weights: Sequence[float] | None = None,
         stages: Mapping[int, Sequence[float]] | None = None,
         seed: int = 0,
@@ -97,7 +99,7 @@ class Samples(Shuffled):
     ) -> None:
         if clips_per_video is not None and not 1 <= clips_per_video <= MOST_CLIPS_PER_VIDEO:
             raise ValueError(f"clips_per_video must be from 1 to {MOST_CLIPS_PER_VIDEO}")
-        options = max_video_len, max_len, special_ids
+        options = max_video_len, max_len, special_ids, within_shot
         sources = partial(_native.Clips, _as_list(datasets), overlapped, clips_per_video, options)
         super().__init__(sources, weights, stages, seed, shuffle)
 
@@ -108,6 +110,7 @@ class Pairs(Shuffled):
     Its rows are those of its time, evenly spaced if there are over `max_video_len`. Its text is tokenized on the way,
     into `max_len - max_video_len` ids, by the dataset's tokenizer or by `tokenizer`: a tokenizer.json, or a Hub name
     that `reelpack fetch` has cached. With `speech`, each cue of speech is a sample too.
+    With `within_shot`, only the rows of the shot that has the most of them are taken.
     """
 
     def __init__(
@@ -119,13 +122,15 @@ class Pairs(Shuffled):
         tokenizer: str | os.PathLike[str] | None = None,
         special_ids: tuple[int, int, int] | None = None,
         speech: bool = False,
+        within_shot: bool = False,
         weights: Sequence[float] | None = None,
         stages: Mapping[int, Sequence[float]] | None = None,
         seed: int = 0,
         shuffle: bool = True,
     ) -> None:
         source = None if tokenizer is None else os.fspath(tokenizer)
-        sources = partial(_native.Pairs, _as_list(datasets), source, speech, (max_video_len, max_len, special_ids))
+        options = max_video_len, max_len, special_ids, within_shot
+        sources = partial(_native.Pairs, _as_list(datasets), source, speech, options)
         super().__init__(sources, weights, stages, seed, shuffle)
 
 

@@ -112,6 +112,11 @@ impl Dataset {
         Ok(cues.into_iter().map(|Cue { start, end, text }| (start, end, text)).collect())
     }
 
+    /// A video's shots as (start, end), in seconds; none if its pictures have not been analysed.
+    fn shots(&self, key: &Bound<PyAny>) -> PyResult<Vec<(f64, f64)>> {
+        Ok(self.look_up(key, reelpack_dataset::Dataset::shots)?.iter().map(|shot| (shot.start, shot.end)).collect())
+    }
+
     /// A video's row of videos.parquet: where it came from, what it is, and the user's own columns.
     fn video<'py>(&self, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
         let row = PyDict::new(key.py());

@@ -148,12 +148,15 @@ impl Annotated {
 }
 
 type Item<'a> = (&'a str, Option<(f64, f64)>, &'a [String]);
-/// `max_video_len`, `max_len`, and perhaps the ids of CLS, SEP and PAD.
-pub type ClipArguments = (usize, usize, Option<[i32; 3]>);
+/// `max_video_len`, `max_len`, perhaps the ids of CLS, SEP and PAD, and `within_shot`.
+pub type ClipArguments = (usize, usize, Option<[i32; 3]>, bool);
 
-pub fn clip_options(overlapped: bool, (max_video_len, max_len, special_ids): ClipArguments) -> ClipOptions {
+pub fn clip_options(
+    overlapped: bool,
+    (max_video_len, max_len, special_ids, within_shot): ClipArguments,
+) -> ClipOptions {
     let special_ids = special_ids.map(|[cls, sep, pad]| SpecialIds { cls, sep, pad });
-    ClipOptions { overlapped, max_video_len, max_len, special_ids }
+    ClipOptions { overlapped, within_shot, max_video_len, max_len, special_ids }
 }
 
 /// Adds the four arrays to a batch that has been started.

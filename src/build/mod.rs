@@ -25,7 +25,7 @@ use crate::outputs::tokens::Tokenizer;
 use crate::progress::note;
 use crate::sources::{self, Part, Plan};
 use crate::stages::corpus::split;
-use crate::stages::video;
+use crate::stages::{analysis, video};
 use crate::{Result, storage};
 
 #[derive(Debug)]
@@ -104,18 +104,18 @@ pub fn prepare(videos: &[PathBuf], out: &Path, options: &Options) -> Result<()> 
 pub fn build(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Summary> {
     let out = &std::path::absolute(out).or_cannot("open", out)?;
     if !options.extract.is_whole() {
-        return build_part(videos, out, &options.extract);
+        return build_part(videos, out, &options.extraction());
     }
     let videos = &without_those_that_are_gone(videos, out)?;
     session::change(out, options, recipe::stages(videos, out, options)?, |mut session| {
         let mut extraction = match options.pack_only {
-            false => session.extract(videos, &options.extract, Mode::Extract)?,
+            false => session.extract(videos, &options.extraction(), Mode::Extract)?,
             true => session.extract(videos, &final_options(&options.extract), Mode::Survey)?,
         };
         if !options.lists.allow_incomplete {
             split::refuse_pending(extraction.features.folder(), extraction.summary.pending)?;
         }
-        let admitted = session.admit(&mut extraction);
+        let admitted = session.admit(&mut extraction, !options.skip_analysis);
         let (summary, features) = extraction.into_summary_and_features();
         let published = admitted.and_then(|()| session.publish(&features)).inspect_err(|_| note(&summary))?;
         Ok(Summary { extract: summary, packed: Some(Packed::new(out, published)) })
@@ -128,6 +128,11 @@ fn build_part(videos: &[PathBuf], out: &Path, options: &extract::Options) -> Res
         extract::run(|| Plan::new(videos, options.ids), &out.join(layout::FEATURES), options, Mode::Extract)?;
     let part = options.split.unwrap_or(Part::WHOLE);
     video::run(&extraction.features, &extraction.records, part, options.thread_count())?;
+    if options.analyze {
+        let made = extraction.records.iter().filter_map(|(_, history)| history.made.as_deref());
+        let ours: Vec<_> = made.filter(|record| part.holds(&record.id)).collect();
+        analysis::complete(&extraction.features, &ours, options.crew())?;
+    }
     Ok(Summary { extract: extraction.summary, packed: None })
 }
 

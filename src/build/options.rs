@@ -31,6 +31,8 @@ pub struct Options {
     hints: BTreeMap<String, Hints>,
     /// Leave the subtitle tracks inside the videos unread. They always are where `captions` are named.
     pub skip_text_tracks: bool,
+    /// Leave the pictures of new videos unanalysed: they get no shots, and only exact copies of them are found.
+    pub skip_analysis: bool,
     /// Tables with the user's own columns.
     pub metadata: Vec<PathBuf>,
     /// Whether to remove videos by the rules of `curation`.
@@ -58,6 +60,8 @@ pub(super) struct Own {
     caption_hints: BTreeMap<String, Hints>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     skip_text_tracks: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    skip_analysis: bool,
 }
 
 impl Options {
@@ -77,6 +81,7 @@ impl Options {
         options.language = own.language;
         options.hints = own.caption_hints;
         options.skip_text_tracks = own.skip_text_tracks;
+        options.skip_analysis = own.skip_analysis;
         options.extract = extract::Options::continuing(&settings.extract)?;
         options.extract.ids = own.ids;
         options.extract.precision = if own.exact { Precision::Exact } else { Precision::Auto };
@@ -113,7 +118,14 @@ impl Options {
             exact: self.extract.precision == Precision::Exact,
             caption_hints,
             skip_text_tracks: self.skip_text_tracks,
+            skip_analysis: self.skip_analysis,
         }
+    }
+
+    pub(super) fn extraction(&self) -> extract::Options {
+        let mut options = self.extract.clone();
+        options.analyze = !self.skip_analysis;
+        options
     }
 
     /// `None` if curation is off.

@@ -10,9 +10,11 @@ use crate::outputs::Output;
 use crate::outputs::captions::Captions as CaptionFiles;
 use crate::outputs::lists::Lists;
 use crate::outputs::shards::FeatureShards;
+use crate::outputs::shots::Shots;
 use crate::outputs::tables::Tables;
 use crate::outputs::tokens::TokenShards;
 use crate::stages::corpus::CorpusStage;
+use crate::stages::corpus::copies::{Benchmarks, CopiesStage};
 use crate::stages::corpus::curate::{CurateStage, PictureOptions};
 use crate::stages::corpus::metadata::MetadataStage;
 use crate::stages::corpus::split::SplitStage;
@@ -46,17 +48,23 @@ pub fn stages(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Stage
     let pictures = options.curation.min_picture_match.map(|_| pictures(&features, options)).transpose()?;
     let curate = CurateStage::new(curation, pictures, metadata.may_give_licences())?;
     let split = SplitStage::new(&options.lists, naming, options.tokenize.truncate, Some(&features))?;
+    let copies = copies(out, options)?;
     let is_given_captions = captions.is_some();
     let embedded = EmbeddedText { features, reading: options.reading(), is_on: !options.skip_text_tracks };
     let text = TextStage::new(captions, options.captions.is_none().then_some(embedded), &options.dedup);
-    Ok(Stages { list: vec![Box::new(text), Box::new(metadata), Box::new(curate), Box::new(split)], is_given_captions })
+    let list: Vec<Box<dyn CorpusStage>> =
+        vec![Box::new(text), Box::new(metadata), Box::new(copies), Box::new(curate), Box::new(split)];
+    Ok(Stages { list, is_given_captions })
 }
 
 /// For a change that brings no new input. Curation's decisions stand, and the lists may end up empty.
-pub fn stages_without_inputs(options: &Options) -> Result<Stages> {
+pub fn stages_without_inputs(out: &Path, options: &Options) -> Result<Stages> {
     let text = TextStage::new(None, None, &options.dedup);
     let split = SplitStage::new(&options.lists, options.extract.ids, options.tokenize.truncate, None)?;
-    Ok(Stages { list: vec![Box::new(text), Box::new(split)], is_given_captions: false })
+    Ok(Stages {
+        list: vec![Box::new(text), Box::new(copies(out, options)?), Box::new(split)],
+        is_given_captions: false,
+    })
 }
 
 /// `corpus` is as the dataset in `out` has published it.
@@ -68,7 +76,19 @@ pub fn outputs(out: &Path, options: &Options, corpus: &Corpus, stages: &Stages) 
         Box::new(FeatureShards { features: out.join(layout::FEATURES), options: options.shard.clone() }),
         Box::new(TokenShards::open(&options.tokenize, has_captions, corpus, out)?),
         Box::new(Tables { masks_contacts: options.curate && options.curation.mask_contacts }),
+        Box::new(Shots),
     ])
+}
+
+fn copies(out: &Path, options: &Options) -> Result<CopiesStage> {
+    let folders = options.lists.excluded_folders();
+    if options.skip_analysis && !folders.is_empty() {
+        return Err(Error::Usage("--exclude with a folder needs the videos' pictures; add --analyze".into()));
+    }
+    Ok(CopiesStage {
+        features: out.join(layout::FEATURES),
+        benchmarks: Benchmarks::list(&folders, options.extract.crew())?,
+    })
 }
 
 fn is_lost_copy(path: &Path, dataset: &Path) -> bool {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use reelpack_dataset::id::Naming;
-use reelpack_dataset::store::{Content, Removed};
+use reelpack_dataset::store::{Content, Removed, Video};
 use reelpack_dataset::{Features, IoContext, Key, Xxh3, id, layout, remove_if_present};
 
 use super::{Options, recipe, session};
@@ -14,8 +14,10 @@ use crate::corpus::Corpus;
 use crate::extract::{Extraction, Mode};
 use crate::id_list::{self, Entry, bracketed};
 use crate::progress::{MAX_NAMED, counted, note};
+use crate::stages::analysis;
 use crate::stages::corpus::curate::save_block_list;
 use crate::stages::corpus::split::names_of;
+use crate::worker::jobs::Crew;
 use crate::{Error, Result};
 
 /// Videos, by id or file name.
@@ -63,8 +65,8 @@ pub fn remove(dataset: &Path, selection: &Selection) -> Result<Change> {
             }
         }
         let headline = format!("remove: {} removed", counted(found.len(), "video"));
-        take_out(corpus, &found, extraction);
-        Change { headline, unknown, accounts: Vec::new() }
+        take_out(corpus, &found, extraction)?;
+        Ok(Change { headline, unknown, accounts: Vec::new() })
     })?;
     remove_if_present(&dataset.join(layout::REPORT))?;
     // A killed extraction may have left part of their rows.
@@ -85,15 +87,15 @@ pub fn restore(dataset: &Path, selection: &Selection) -> Result<Change> {
             let was_removed = let_in(&mut corpus.state.removed, entry);
             let of_videos: Vec<String> =
                 names.find(entry).iter().flat_map(|&at| names_of(&corpus.videos()[at])).collect();
-            let were_excluded =
-                entry.names().chain(&of_videos).filter(|name| corpus.state.excluded.remove(*name)).count();
+            let listed = entry.names().chain(&of_videos).filter(|name| corpus.state.excluded.remove(*name)).count();
+            let was_excluded = let_in(&mut corpus.state.excluded_videos, entry) || listed > 0;
             removed += usize::from(was_removed);
-            excluded += usize::from(were_excluded > 0);
-            if !was_removed && were_excluded == 0 {
+            excluded += usize::from(was_excluded);
+            if !was_removed && !was_excluded {
                 unknown.push(entry.ids[0].clone());
             }
         }
-        if corpus.state.excluded.is_empty() {
+        if corpus.state.excluded.is_empty() && corpus.state.excluded_videos.is_empty() {
             corpus.state.sources.excluded.clear();
         }
         let mut headline = format!("restore: {} no longer excluded", counted(excluded, "video"));
@@ -101,7 +103,7 @@ pub fn restore(dataset: &Path, selection: &Selection) -> Result<Change> {
             headline +=
                 &format!("; {removed} no longer removed, and back once a build is given their files and captions");
         }
-        Change { headline, unknown, accounts: Vec::new() }
+        Ok(Change { headline, unknown, accounts: Vec::new() })
     })
 }
 
@@ -110,7 +112,7 @@ fn edit(
     dataset: &Path,
     selection: &Selection,
     if_all_unknown: &str,
-    apply: impl FnOnce(&mut Corpus, &[Entry], &Extraction) -> Change,
+    apply: impl FnOnce(&mut Corpus, &[Entry], &Extraction) -> Result<Change>,
 ) -> Result<Change> {
     let dataset = &std::path::absolute(dataset).or_cannot("open", dataset)?;
     if !dataset.join(layout::FEATURES).exists() && !dataset.join(layout::SHARDS).exists() {
@@ -118,13 +120,13 @@ fn edit(
     }
     let options = Options::recorded(dataset)?;
     let entries = selection.entries(options.extract.ids)?;
-    session::change(dataset, &options, recipe::stages_without_inputs(&options)?, |mut session| {
+    session::change(dataset, &options, recipe::stages_without_inputs(dataset, &options)?, |mut session| {
         if session.corpus.state.settings.is_none() {
             return Err(Error::invalid(dataset, "has not been built yet; finish `reelpack build` first"));
         }
         let mut extraction = session.extract(&[], &options.extract, Mode::Survey)?;
-        session.admit(&mut extraction)?;
-        let change = apply(&mut session.corpus, &entries, &extraction);
+        session.admit(&mut extraction, false)?;
+        let change = apply(&mut session.corpus, &entries, &extraction)?;
         if change.unknown.len() == entries.len() {
             let remedy = "see the column id of videos.parquet";
             return Err(Error::invalid(dataset, format!("{if_all_unknown} {:?}; {remedy}", change.unknown[0])));
@@ -175,24 +177,33 @@ impl VideoNames {
     }
 }
 
-fn take_out(corpus: &mut Corpus, places: &HashSet<usize>, extraction: &Extraction) {
+fn take_out(corpus: &mut Corpus, places: &HashSet<usize>, extraction: &Extraction) -> Result<()> {
+    // Their prints stay, to keep their copies out.
+    let record_of = |video: &Video| extraction.records.made(Key::of(&video.id));
+    let unanalyzed = places.iter().map(|&at| &corpus.videos()[at]).filter(|video| video.analysis.is_none());
+    let records: Vec<_> = unanalyzed.filter_map(record_of).collect();
+    analysis::complete(&extraction.features, &records, Crew::of(None))?;
+
     let others = corpus.videos().iter().enumerate().filter(|(at, video)| !places.contains(at) && video.rows > 0);
     let staying: HashMap<Content, &str> = others.filter_map(|(_, video)| Some((video.content?, &*video.id))).collect();
     let mut removed = Vec::new();
     for (_, video) in corpus.videos().iter().enumerate().filter(|(at, _)| places.contains(at)) {
-        let hash_now = || Xxh3::of_file(extraction.records.made(Key::of(&video.id))?.video_at_hand()?).ok();
+        let hash_now = || Xxh3::of_file(record_of(video)?.video_at_hand()?).ok();
         let mut content =
             video.content.and_then(|content| Some(Content { xxh3: Some(content.xxh3.or_else(hash_now)?), ..content }));
+        let mut analysis = video.analysis.or_else(|| record_of(video).map(analysis::made_from));
         if let Some(copy) = content.and_then(|content| staying.get(&content)) {
             note(format_args!("warning: {copy:?} is a copy of {:?}, and stays; remove it too if it must go", video.id));
             content = None;
+            analysis = None;
         }
         // A former id may be another video's by now.
         let own_ids = video.ids().filter(|id| corpus.find(id).is_some_and(|at| places.contains(&at)));
-        removed.extend(own_ids.map(|id| Removed { id: id.to_owned(), content }));
+        removed.extend(own_ids.map(|id| Removed { id: id.to_owned(), content, analysis }));
     }
     corpus.state.removed.extend(removed);
     corpus.forget_removed();
+    Ok(())
 }
 
 /// Returns whether the entry names a removed video. That is let in under all its ids.

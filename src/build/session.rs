@@ -19,7 +19,7 @@ use crate::ledger::Ledger;
 use crate::outputs::{Output, manifest};
 use crate::progress::note;
 use crate::sources::{Part, Plan};
-use crate::stages::{corpus, video};
+use crate::stages::{analysis, corpus, video};
 use crate::{Error, Result, stop};
 
 pub struct Session<'a> {
@@ -106,8 +106,8 @@ impl<'a> Session<'a> {
         extract::run(|| Plan::new(videos, options.ids), &folder, options, mode)
     }
 
-    /// Brings the corpus up to date with the feature folder.
-    pub fn admit(&mut self, extraction: &mut Extraction) -> Result<()> {
+    /// Brings the corpus up to date with the feature folder. If it `analyzes`, videos that lack an analysis are decoded.
+    pub fn admit(&mut self, extraction: &mut Extraction, analyzes: bool) -> Result<()> {
         let lengths = recover_features(&self.corpus, extraction, self.draft.dataset())?;
         lengths.name_unusable_files();
         self.corpus.admit(extraction, &lengths);
@@ -120,7 +120,8 @@ impl<'a> Session<'a> {
                 video::update(&mut video.facts, &facts, made);
             }
         }
-        Ok(())
+        let crew = analyzes.then(|| self.options.extract.crew());
+        analysis::update(self.corpus.videos_mut(), &extraction.features, &extraction.records, crew)
     }
 
     /// Runs the stages, writes the outputs, and makes them the dataset.

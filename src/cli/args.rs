@@ -6,13 +6,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use reelpack::dataset::downstream::Set;
 use reelpack::dataset::tokenizer::BERT;
-use reelpack::outputs::export;
 
 use super::captions::CaptionChoice;
 use super::model_name::{self, ModelName};
 use super::options::{
-    Building, Curation, Deduplication, Exporting, Extraction, Reporting, Searching, Sharding, Slurm, Splitting,
-    TextTower, Tokens, export_formats,
+    Analyzing, Building, Curation, Cutting, Deduplication, ExportFormat, Exporting, Extraction, Reporting, Searching,
+    Sharding, Slurm, Splitting, TextTower, Tokens, export_formats,
 };
 
 /// Turns videos, with any text or none, into a training set: features, captions, tables and MMPT's shards.
@@ -48,6 +47,17 @@ pub enum Command {
         out: PathBuf,
         #[command(flatten)]
         flags: Extraction,
+    },
+    /// Find each video's shots, black and still stretches, motion and copies, with no model
+    #[command(after_help = "Example:\n  reelpack analyze --videos videos --out analysis")]
+    Analyze {
+        #[command(flatten)]
+        videos: Videos,
+        /// Folder for videos.parquet and shots.parquet
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        #[command(flatten)]
+        flags: Analyzing,
     },
     /// Remove the repeats from rolling captions
     #[command(after_help = "Example:\n  reelpack dedup raw_caption.json --out raw_caption_dedup.pkl")]
@@ -234,12 +244,14 @@ pub enum Command {
         /// The --out of `build` or `shard`
         folder: PathBuf,
         #[arg(long, ignore_case = true, value_parser = export_formats())]
-        format: &'static dyn export::Format,
+        format: ExportFormat,
         /// A folder, or an s3:// address
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
         #[command(flatten)]
         flags: Exporting,
+        #[command(flatten)]
+        cutting: Cutting,
     },
     /// List the models, their recipes and whether their weights are here
     #[command(after_help = "Example:\n  reelpack models --json")]
@@ -284,7 +296,7 @@ pub enum Command {
     },
 }
 
-fn seconds(text: &str) -> Result<f64, &'static str> {
+pub fn seconds(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|seconds| (0.0..f64::INFINITY).contains(seconds)).ok_or("expected seconds, such as 12.5")
 }
 

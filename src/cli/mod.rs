@@ -21,18 +21,18 @@ use reelpack::corpus::Lengths;
 use reelpack::dataset::Features;
 use reelpack::dataset::tokenizer::BERT;
 use reelpack::extract::convert;
-use reelpack::outputs::{export, report, shards, tokens, verify};
+use reelpack::outputs::{clips, export, report, shards, tokens, verify};
 use reelpack::progress::{counted, note};
 use reelpack::retrieval::{eval, search};
-use reelpack::stages::caption_files;
 use reelpack::stages::corpus::pictures::Pictures;
 use reelpack::stages::corpus::split;
+use reelpack::stages::{analysis, caption_files};
 use reelpack::{Result, build, downstream, extract, storage};
 use serde::Serialize;
 
 use args::{Build, Cli, Command, Selected};
 use config::MmptDataset;
-use options::Flags;
+use options::{ExportFormat, Flags};
 
 #[derive(Clone, Copy)]
 pub enum Exit {
@@ -64,6 +64,8 @@ pub fn run() -> Result<Exit> {
         Command::Restore(selected) => selected.change(build::restore),
         Command::Extract { videos, out, flags } => extract::extract(&videos.folders, &out, &flags.options()?)
             .map(|summary| close(&summary, summary.failures())),
+        Command::Analyze { videos, out, flags } => analysis::alone::analyze(&videos.folders, &out, &flags.options()?)
+            .map(|summary| close(&summary, summary.failed)),
         Command::Dedup { captions, out, show, features, choice, flags } => {
             let lengths = lengths(features)?;
             let mut captions = choice.open(&captions)?;
@@ -118,7 +120,12 @@ pub fn run() -> Result<Exit> {
             print(&report);
             Ok(if report.faults.is_empty() { Exit::Done } else { Exit::Failed })
         }
-        Command::Export { folder, format, out, flags } => {
+        Command::Export { folder, format: ExportFormat::Clips, out, cutting, .. } => {
+            let summary = clips::export(&folder, &out, &cutting.options()?)?;
+            print(summary.metadata.display());
+            Ok(close(&summary, summary.failed))
+        }
+        Command::Export { folder, format: ExportFormat::Shards(format), out, flags, .. } => {
             let summary = export::export(&folder, format, &out, &flags.options()?)?;
             summary.files.iter().for_each(|path| print(path.display()));
             Ok(close(summary, 0))

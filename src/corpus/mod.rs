@@ -176,6 +176,12 @@ impl Corpus {
         lists::listed(&self.videos)
     }
 
+    /// Those of train, then those of val, then the rest.
+    pub fn in_order_of_tables(&self) -> Vec<&Video> {
+        let Sides { train, val } = self.listed();
+        train.into_iter().chain(val).chain(self.videos.iter().filter(|video| video.place.is_none())).collect()
+    }
+
     /// Stands for what `part` takes of every video.
     pub fn fingerprint_of<'a, T: std::hash::Hash>(&'a self, part: impl Fn(&'a Video) -> T) -> Fingerprint {
         Fingerprint::of_each(self.videos.iter().map(|video| (&video.id, part(video))))

@@ -90,7 +90,13 @@ pub fn examine(
 fn trial(network: &Network, features: &Features, settings: Settings, samples: &[Sample]) -> Result<Trial> {
     let mut supervisor = network.start(settings.recipe, Precision::Exact)?;
     let videos: Vec<&VideoFile> = samples.iter().map(|sample| sample.video).collect();
-    let work = Work { videos: &videos, settings: &settings, enough_rows: SAMPLE_ROWS, folder: features.folder() };
+    let work = Work {
+        videos: &videos,
+        settings: &settings,
+        enough_rows: SAMPLE_ROWS,
+        analyze: false,
+        folder: features.folder(),
+    };
     let mut distances = Vec::new();
     supervisor.run(work, |update| {
         // MMPT distorts some videos, washes HDR out and conceals damage at random, so those prove nothing.

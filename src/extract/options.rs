@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use reelpack_dataset::Features;
 use reelpack_dataset::id::Naming;
@@ -10,6 +11,7 @@ use reelpack_dataset::store::{Identity, Settings};
 use crate::media::{Recipe, Scaler};
 use crate::models::{Checkpoint, Home, Model, RawKind};
 use crate::sources::Part;
+use crate::worker::jobs::Crew;
 use crate::worker::protocol::{Backend, Device, Precision};
 use crate::{Error, Result};
 
@@ -67,6 +69,8 @@ pub struct Options {
     pub keep_truncated: bool,
     /// Give up on a video after this long without a row
     pub stall_timeout: u32,
+    /// Analyse the pictures on the way, as a build does
+    pub(crate) analyze: bool,
 }
 
 impl Default for Options {
@@ -94,6 +98,7 @@ impl Default for Options {
             retry_failed: false,
             keep_truncated: false,
             stall_timeout: 120,
+            analyze: false,
         }
     }
 }
@@ -190,6 +195,11 @@ impl Options {
         let is_at_hand = matches!(self.model.card().home, Home::Folder(folder) if folder.is_absolute());
         let last = || features.last_weights().filter(|_| has_our_model && !is_at_hand);
         self.model.locate_weights(self.weights.clone().or_else(last).as_deref())
+    }
+
+    /// Workers for jobs that need no model.
+    pub(crate) fn crew(&self) -> Crew {
+        Crew { patience: Duration::from_secs(self.stall_timeout.into()), ..Crew::of(self.threads) }
     }
 
     pub(crate) fn thread_count(&self) -> usize {

@@ -13,6 +13,7 @@ use super::{Options, Summary, agreement};
 use crate::Result;
 use crate::progress::{MAX_NAMED, note};
 use crate::sources::VideoFile;
+use crate::stages::analysis;
 use crate::supervisor::{Made, Outcome};
 
 /// An adopted video up to this size is hashed at once. Such files often share a size, and hashing them later would
@@ -33,6 +34,7 @@ pub struct Recorder<'a> {
     records: &'a Records,
     options: &'a Options,
     journal: Journal<Record>,
+    analyses: analysis::Writer,
     done: Mutex<Done>,
 }
 
@@ -49,7 +51,13 @@ pub struct Done {
 impl<'a> Recorder<'a> {
     pub fn new(features: &'a Features, records: &'a Records, options: &'a Options) -> Self {
         let manifest = features.manifest().expect("the folder has been claimed");
-        Self { features, manifest, records, options, journal: Records::journal(features), done: Mutex::default() }
+        let journal = Records::journal(features);
+        let analyses = analysis::Writer::new(features);
+        Self { features, manifest, records, options, journal, analyses, done: Mutex::default() }
+    }
+
+    pub fn saves_analyses(&self) -> bool {
+        self.options.analyze
     }
 
     pub fn into_done(self) -> Done {
@@ -90,7 +98,11 @@ impl<'a> Recorder<'a> {
             Action::Skip { content } => {
                 let mut done = self.done.lock().expect("no holder panics");
                 done.summary.removed += 1;
-                done.removed_again.extend(content.map(|_| Removed { id: video.id().to_owned(), content }));
+                done.removed_again.extend(content.map(|_| Removed {
+                    id: video.id().to_owned(),
+                    content,
+                    analysis: None,
+                }));
             }
         }
         Ok(None)
@@ -126,7 +138,7 @@ impl<'a> Recorder<'a> {
         let Task { video, stamp, occasion } = task;
         let path = video.path();
         let checked = outcome.and_then(|made| Ok((self.whole_enough(made)?, hash_unchanged(&path, stamp)?)));
-        let (Made { mut rows, findings }, xxh3) = match checked {
+        let (Made { mut rows, findings, analysis }, xxh3) = match checked {
             Ok(checked) => checked,
             Err(failure) => return self.fail(video.id(), &path, stamp, failure),
         };
@@ -151,6 +163,9 @@ impl<'a> Recorder<'a> {
             renamed_from,
             ..Record::new(video.id(), &path, stamp)
         };
+        if let Some(found) = analysis {
+            self.analyses.save(analysis::made_from(&record), *found)?;
+        }
         // In this order, a kill at any moment leaves either a file with its true record, or no file.
         remove_if_present(file.path())?;
         self.append(record.clone())?;

@@ -29,7 +29,8 @@ pub fn work_through(
 ) -> Result<Speed> {
     let videos: Vec<&VideoFile> = tasks.iter().map(|task| task.video).collect();
     let settings = &features.manifest().expect("the folder has been claimed").settings;
-    let work = Work { videos: &videos, settings, enough_rows: usize::MAX, folder: features.folder() };
+    let analyze = recorder.saves_analyses();
+    let work = Work { videos: &videos, settings, enough_rows: usize::MAX, analyze, folder: features.folder() };
     let is_fast = !supervisor.engine.is_exact;
     let mut meter = Meter::new(tasks);
     let (to_writers, unsaved) = crossbeam_channel::bounded(WRITERS);

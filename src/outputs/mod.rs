@@ -1,12 +1,14 @@
-//! Views of the store. An [`Output`] is written by every build; [`export`], [`report`] and [`verify`] read those.
+//! Views of the store. An [`Output`] is written by every build; [`export`], [`clips`], [`report`] and [`verify`] read those.
 
 pub(crate) mod captions;
 mod card;
+pub mod clips;
 pub mod export;
 pub(crate) mod lists;
 pub(crate) mod manifest;
 pub mod report;
 pub mod shards;
+pub(crate) mod shots;
 pub(crate) mod tables;
 pub mod tokens;
 pub mod verify;

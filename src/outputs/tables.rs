@@ -27,9 +27,7 @@ impl Output for Tables {
     }
 
     fn write(&self, corpus: &Corpus, draft: &Draft, ledger: &Ledger) -> Result<Account> {
-        let listed = corpus.listed();
-        let unlisted = corpus.videos().iter().filter(|video| video.place.is_none());
-        let videos: Vec<&Video> = listed.train.into_iter().chain(listed.val).chain(unlisted).collect();
+        let videos = corpus.in_order_of_tables();
         let facts = video::columns();
         let table = VideoTable { videos: &videos, facts: &facts, users_columns: &|video| self.users_columns(video) };
         let names: Vec<&str> = facts.iter().map(|column| &*column.name).collect();

@@ -122,6 +122,19 @@ impl Plan {
         Ok(Self { videos, rejected, passed_over: listing.passed_over, places, aliases: Vec::new(), roots })
     }
 
+    /// The same, where it is a mistake if there are none.
+    pub fn of_some(videos: &[PathBuf], naming: Naming) -> Result<Self> {
+        let plan = Self::new(videos, naming)?;
+        match plan.places.first().filter(|_| plan.is_empty()) {
+            Some(place) => {
+                let problem =
+                    format!("has no file with a video's extension ({} others); check the path", plan.passed_over);
+                Err(crate::Error::invalid(place, problem))
+            }
+            None => Ok(plan),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.videos.is_empty() && self.rejected.is_empty()
     }

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::RecvTimeoutError;
 use reelpack_dataset::IoContext;
 use reelpack_dataset::store::Settings;
+use reelpack_pictures::Analysis;
 use reelpack_runtime::wait::{POLL, Wait};
 
 pub use rows::{Rows, encode};
@@ -21,19 +22,19 @@ use crate::progress::note;
 use crate::sources::VideoFile;
 use crate::storage::{self, Need};
 use crate::worker::extraction;
+use crate::worker::jobs::{MAX_CODEC_THREADS, stall};
 use crate::worker::launch::{Launcher, Worker};
 use crate::worker::protocol::{Ending, Engine, Event, Job, Setup};
 use crate::{Error, Result, stop};
 
 /// Loading libtorch from a cold network drive and tuning cuDNN can take minutes.
 const START_TIMEOUT: Duration = Duration::from_secs(900);
-/// FFmpeg's codecs gain nothing from more.
-const MAX_CODEC_THREADS: usize = 16;
 
 /// What became of a video that could be decoded.
 pub struct Made {
     pub rows: Rows,
     pub findings: Findings,
+    pub analysis: Option<Box<Analysis>>,
 }
 
 pub type Outcome = Result<Made, Failure>;
@@ -45,6 +46,8 @@ pub struct Work<'a> {
     pub settings: &'a Settings,
     /// A video may be left off after so many.
     pub enough_rows: usize,
+    /// Whether their pictures are analysed on the way.
+    pub analyze: bool,
     /// Where the rows of long videos wait.
     pub folder: &'a Path,
 }
@@ -139,7 +142,7 @@ impl Supervisor {
             let longest_wait =
                 self.flights.values().filter_map(|flight| flight.last_heard).fold(last_event, Instant::min).elapsed();
             let stalled = longest_wait > self.stall_timeout && self.worker.events.is_empty();
-            if let Some(trouble) = trouble.or_else(|| stalled.then(|| self.stall())) {
+            if let Some(trouble) = trouble.or_else(|| stalled.then(|| stall(&self.worker, self.stall_timeout))) {
                 self.recover(trouble, &mut tell)?;
                 last_event = Instant::now();
             }
@@ -147,16 +150,7 @@ impl Supervisor {
         Ok(())
     }
 
-    fn stall(&self) -> Failure {
-        let seconds = self.stall_timeout.as_secs();
-        if self.worker.is_waiting_for_disk() {
-            Cause::Unreadable.because(format_args!("a disk or a mount gave no answer in {seconds} s"))
-        } else {
-            Cause::Stalled.because(format_args!("no progress in {seconds} s"))
-        }
-    }
-
-    fn hand_out(&mut self, Work { videos, enough_rows, folder, .. }: Work) {
+    fn hand_out(&mut self, Work { videos, enough_rows, analyze, folder, .. }: Work) {
         // Rows that wait for a batch must not keep the decoders from further videos.
         let decoding =
             |flights: &BTreeMap<u64, Flight>| flights.values().filter(|flight| flight.ending.is_none()).count();
@@ -173,6 +167,7 @@ impl Supervisor {
                 path: videos[task.video].path().into(),
                 codec_threads,
                 enough_rows,
+                analyze,
             });
             let flight = Flight { task, last_heard: None, expected_rows: None, rows: Rows::new(folder), ending: None };
             self.flights.insert(self.next_ticket, flight);
@@ -218,10 +213,12 @@ impl Supervisor {
                 return Ok(());
             }
             Some(Ending::Failed(failure)) => Err(failure),
-            Some(Ending::Decoded { rows, findings }) if rows == flight.rows.count => match flight.rows.are_finite {
-                true => Ok(Made { rows: flight.rows, findings }),
-                false => Err(Cause::NotFinite.because("the network gave NaN, or more than the stored type holds")),
-            },
+            Some(Ending::Decoded { rows, findings, analysis }) if rows == flight.rows.count => {
+                match flight.rows.are_finite {
+                    true => Ok(Made { rows: flight.rows, findings, analysis }),
+                    false => Err(Cause::NotFinite.because("the network gave NaN, or more than the stored type holds")),
+                }
+            }
             _ => {
                 self.flights.insert(ticket, flight);
                 return Ok(());

@@ -148,7 +148,7 @@ impl<'a> Videos<'a> {
         let ticket = job.ticket;
         let began = Instant::now();
         self.outbox.send(&Event::Started { ticket });
-        let opened = ClipReader::open(Path::new(&job.path), self.recipe, job.codec_threads);
+        let opened = ClipReader::open_with(Path::new(&job.path), self.recipe, job.codec_threads, job.analyze);
         let decode_seconds = began.elapsed().as_secs_f64();
         match opened {
             Ok(reader) => {
@@ -171,7 +171,10 @@ impl<'a> Videos<'a> {
         let ending = match read {
             _ if !video.reader.is_repeatable() => Ending::NeedsOneThread,
             Err(failure) => Ending::Failed(failure),
-            Ok(0) => Ending::Decoded { rows: video.rows, findings: video.reader.findings() },
+            Ok(0) => {
+                let analysis = video.reader.take_analysis().map(Box::new);
+                Ending::Decoded { rows: video.rows, findings: video.reader.findings(), analysis }
+            }
             Ok(count) => {
                 let place = Place { ticket, first: video.rows, count };
                 video.rows += count;

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, BufReader, Write};
 use std::os::unix::net::UnixStream;
 
+use reelpack_pictures::Analysis;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +19,8 @@ pub struct Job {
     pub codec_threads: usize,
     /// Stop once this many rows are made.
     pub enough_rows: usize,
+    /// Whether to analyse its pictures on the way.
+    pub analyze: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -54,6 +57,7 @@ pub enum Ending {
     Decoded {
         rows: usize,
         findings: Findings,
+        analysis: Option<Box<Analysis>>,
     },
     Failed(Failure),
     /// The video is damaged, and only one codec thread conceals damage the same way every time.

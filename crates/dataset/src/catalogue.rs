@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::generation::Generation;
 use crate::pickle::Atoms;
 use crate::store::Manifest;
-use crate::tables::{Cache, Column, CueGroup, Reader, VideoGroup, VideoIndex};
+use crate::tables::{Cache, Column, CueGroup, Reader, Shot, ShotCursor, ShotTable, VideoGroup, VideoIndex};
 use crate::{Captions, Cue, Error, IoContext, Key, Kind, Result, SharedFile, layout};
 
 /// The files are opened with the shards, so they are of the same build, and are read only when asked for.
@@ -17,6 +17,7 @@ use crate::{Captions, Cue, Error, IoContext, Key, Kind, Result, SharedFile, layo
 pub struct Catalogue {
     videos: Option<Lazy<VideoIndex>>,
     text: Option<Text>,
+    shots: Option<Lazy<ShotTable>>,
 }
 
 enum Text {
@@ -55,6 +56,7 @@ impl<T> Lazy<T> {
 pub struct Cursor {
     videos: Cache<VideoGroup>,
     cues: Cache<CueGroup>,
+    shots: ShotCursor,
 }
 
 impl Catalogue {
@@ -63,18 +65,19 @@ impl Catalogue {
     pub fn open(generation: &Generation, manifest: Option<&Manifest>, prefix: Option<&str>) -> Result<Self> {
         let open = |name: &str| SharedFile::open_if_present(&generation.path(name));
         let videos = open(layout::VIDEOS_TABLE)?.map(Lazy::new);
+        let shots = open(layout::SHOTS_TABLE)?.map(Lazy::new);
         let stem = prefix.and_then(|prefix| prefix.split('.').next()).unwrap_or(layout::CAPTIONS_STEM);
         if stem == layout::CAPTIONS_STEM
             && videos.is_some()
             && let Some(cues) = open(layout::CUES_TABLE)?
         {
-            return Ok(Self { videos, text: Some(Text::Table(Lazy::new(cues))) });
+            return Ok(Self { videos, shots, text: Some(Text::Table(Lazy::new(cues))) });
         }
         // A refused build of format 1 could leave other captions there than those that were published.
         let name = format!("{stem}.pkl");
         let published = manifest.and_then(|manifest| manifest.files.get(std::path::Path::new(&name)));
         let pickle = open(&name)?.filter(|file| published.is_none_or(|published| published.bytes == file.bytes()));
-        Ok(Self { videos, text: pickle.map(|file| Text::Pickle(Lazy::new(file))) })
+        Ok(Self { videos, shots, text: pickle.map(|file| Text::Pickle(Lazy::new(file))) })
     }
 
     pub fn has_text(&self) -> bool {
@@ -119,6 +122,11 @@ impl Catalogue {
             _ => {}
         }
         Ok(captions)
+    }
+
+    /// None for a video whose pictures have not been analysed.
+    pub fn shots(&self, id: &str, cursor: &mut Cursor) -> Result<Vec<Shot>> {
+        self.shots.as_ref().map_or(Ok(Vec::new()), |shots| shots.get(ShotTable::new)?.get(id, &mut cursor.shots))
     }
 
     fn index(&self) -> Result<Option<&VideoIndex>> {

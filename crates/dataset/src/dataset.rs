@@ -11,6 +11,7 @@ use crate::generation::Generation;
 use crate::layout::{self, Split};
 use crate::shards::{CUE_TOKENS, CueTensors, FeatureShard, PADDING, Shards};
 use crate::store::{FeaturesManifest, Manifest, Settings, Store, TokenSettings};
+use crate::tables::Shot;
 use crate::tokenizer::{BERT, Plain};
 use crate::{Captions, Catalogue, Cue, Cursor, Error, IoContext, Key, MappedTensor, Result, Rows};
 
@@ -221,6 +222,11 @@ impl Dataset {
         self.rows_per_second
     }
 
+    /// How much of a video one row shows, which is more than lies between two rows if they overlap.
+    pub fn seconds_in_a_row(&self) -> f64 {
+        self.rows.as_ref().map_or(1.0 / self.rows_per_second, |rows| rows.recipe.window as f64 / rows.recipe.fps)
+    }
+
     pub fn index_of(&self, id: &str) -> Option<usize> {
         let indices = self.indices.get_or_init(|| self.ids.iter().map(|id| Key::of(id)).zip(0..).collect());
         let index = *indices.get(&Key::of(id))?;
@@ -264,6 +270,11 @@ impl Dataset {
             return Err(Error::invalid(&self.folder, problem));
         }
         self.catalogue.captions(&self.ids[index], cursor)
+    }
+
+    /// A video's shots; none if its pictures have not been analysed.
+    pub fn shots(&self, index: usize, cursor: &mut Cursor) -> Result<Vec<Shot>> {
+        self.catalogue.shots(&self.ids[index], cursor)
     }
 
     /// A video's row of `videos.parquet`, or without that table what the shards tell.

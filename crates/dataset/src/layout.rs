@@ -13,6 +13,9 @@ pub const MANIFEST: &str = "manifest.json";
 pub const CARD: &str = "DATASET_CARD.md";
 pub const VIDEOS_TABLE: &str = "videos.parquet";
 pub const CUES_TABLE: &str = "cues.parquet";
+pub const SHOTS_TABLE: &str = "shots.parquet";
+/// What `reelpack analyze` keeps beside its tables, so as to do each video once.
+pub const ANALYSIS: &str = "analysis";
 pub const CAPTIONS_STEM: &str = "raw_caption_dedup";
 /// The published captions: deduplicated, and curated if that is on.
 pub const CAPTIONS: &str = "raw_caption_dedup.pkl";
@@ -27,13 +30,14 @@ pub const LEDGER: &str = "build_state.json";
 pub const REPORT: &str = "report.html";
 
 /// What a build replaces together.
-pub(crate) const PUBLISHED: [&str; 14] = [
+pub(crate) const PUBLISHED: [&str; 15] = [
     STORE,
     SHARDS,
     MANIFEST,
     CARD,
     VIDEOS_TABLE,
     CUES_TABLE,
+    SHOTS_TABLE,
     CAPTIONS,
     UNCURATED,
     REMOVALS,

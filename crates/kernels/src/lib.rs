@@ -9,6 +9,7 @@
 
 mod conv;
 pub mod dense;
+mod differences;
 mod dot;
 mod memory;
 mod pool;
@@ -18,6 +19,7 @@ mod tile;
 mod volume;
 
 pub use conv::{Arithmetic, Conv, Filter, MAX_INPUTS, Scratch};
+pub use differences::sum_of_differences;
 pub use dot::{Values, dot_rows};
 pub use memory::{Arena, Memory};
 pub use pool::Pool;

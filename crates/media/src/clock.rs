@@ -12,10 +12,10 @@ use crate::limits::check_length;
 use crate::{ffi, input};
 
 /// Jumps in seconds beyond which a broadcast stream's clock is taken to have been reset.
-const JUMP_FORWARD: f64 = 10.0;
-const JUMP_BACK: f64 = 0.1;
+pub const JUMP_FORWARD: f64 = 10.0;
+pub const JUMP_BACK: f64 = 0.1;
 /// The frame rate of a track that states none.
-const USUAL_RATE: Rational = Rational(25, 1);
+pub const USUAL_RATE: Rational = Rational(25, 1);
 
 /// Where the output's frames fall in a track's own time.
 #[derive(Clone, Copy)]
@@ -118,6 +118,11 @@ impl Clock {
         self.to_seconds(self.grid.origin)
     }
 
+    /// When the latest picture comes on screen, in seconds.
+    pub fn latest_start(&self) -> f64 {
+        self.to_seconds(self.latest.start)
+    }
+
     /// The length so far.
     pub fn seconds(&self) -> f64 {
         self.to_seconds(self.latest.end)
@@ -140,6 +145,6 @@ impl Clock {
     }
 
     fn to_seconds(&self, ticks: i64) -> f64 {
-        ticks as f64 * f64::from(self.grid.tick)
+        ticks as f64 * f64::from(self.grid.tick.numerator()) / f64::from(self.grid.tick.denominator())
     }
 }

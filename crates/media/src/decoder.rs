@@ -223,6 +223,10 @@ impl Decoder {
     }
 }
 
+pub fn no_picture() -> Failure {
+    Cause::Undecodable.because("not one picture of its video track could be decoded")
+}
+
 fn shortfall(found: f64, expected: f64) -> Failure {
     Cause::Truncated.because(format_args!("{found:.1} s of video found, {expected:.1} s expected"))
 }

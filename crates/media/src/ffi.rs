@@ -163,6 +163,16 @@ pub fn keep_only(input: &mut Input, track: usize) {
     }
 }
 
+/// The bytes of each channel of a decoded frame, or of all in turn. `ffmpeg-next` reaches only eight.
+pub fn sound_planes(frame: &ffmpeg_next::frame::Audio) -> impl Iterator<Item = &[u8]> {
+    let channels = usize::from(frame.channels());
+    let planes = if frame.is_planar() { channels } else { 1 };
+    let len = frame.samples() * frame.format().bytes() * channels / planes;
+    // SAFETY: a decoded frame has that many planes of that many bytes, for as long as it lives.
+    (0..planes)
+        .map(move |plane| unsafe { std::slice::from_raw_parts(*(*frame.as_ptr()).extended_data.add(plane), len) })
+}
+
 /// It is 0 by 0 if it is not known.
 pub fn coded_size(stream: &Stream) -> Size {
     // SAFETY: a stream has parameters.
@@ -214,6 +224,18 @@ impl ChromaFactors {
             v_to_green: change(self.v_to_green),
         }
     }
+}
+
+/// The bits of a sample, if the format has Y, U and V in planes of their own, in low bits and with the low byte first.
+pub fn planar_yuv_bits(format: ffmpeg_next::format::Pixel) -> Option<u32> {
+    // SAFETY: FFmpeg returns a static description, or null.
+    let description = unsafe { ffi::av_pix_fmt_desc_get(format.into()).as_ref() }?;
+    let unusual = ffi::AV_PIX_FMT_FLAG_RGB | ffi::AV_PIX_FMT_FLAG_BE | ffi::AV_PIX_FMT_FLAG_FLOAT;
+    let is_plain = |(component, plane): (&ffi::AVComponentDescriptor, c_int)| {
+        component.plane == plane && component.shift == 0 && (8..=16).contains(&component.depth)
+    };
+    let fits = description.flags & unusual as u64 == 0 && description.comp.iter().zip(0..3).all(is_plain);
+    fits.then_some(description.comp[0].depth as u32)
 }
 
 /// Whether the stream is known to hold whole frames, never single fields.

@@ -15,14 +15,7 @@ impl Graph {
     pub fn new(size: Size, format: Pixel, filters: &str) -> Result<Self, Error> {
         let format = AVPixelFormat::from(format) as i32;
         let source = format!("video_size={}x{}:pix_fmt={format}:time_base=1/1", size.width, size.height);
-        let find = |name| filter::find(name).ok_or(Error::FilterNotFound);
-        let mut graph = filter::Graph::new();
-        ffi::use_one_thread(&mut graph);
-        graph.add(&find("buffer")?, "in", &source)?;
-        graph.add(&find("buffersink")?, "out", "")?;
-        graph.output("in", 0)?.input("out", 0)?.parse(filters)?;
-        graph.validate()?;
-        Ok(Self(graph))
+        chain(["buffer", "buffersink"], &source, filters).map(Self)
     }
 
     /// Uses `picture` up.
@@ -32,4 +25,16 @@ impl Graph {
         self.0.get("out").expect("built with a sink").sink().frame(&mut result)?;
         Ok(result)
     }
+}
+
+/// `filters` between a source that is called "in" and has these `settings`, and a sink that is called "out".
+pub fn chain([source, sink]: [&str; 2], settings: &str, filters: &str) -> Result<filter::Graph, Error> {
+    let find = |name| filter::find(name).ok_or(Error::FilterNotFound);
+    let mut graph = filter::Graph::new();
+    ffi::use_one_thread(&mut graph);
+    graph.add(&find(source)?, "in", settings)?;
+    graph.add(&find(sink)?, "out", "")?;
+    graph.output("in", 0)?.input("out", 0)?.parse(filters)?;
+    graph.validate()?;
+    Ok(graph)
 }

@@ -2,6 +2,8 @@
 
 use ffmpeg_next::Stream;
 use ffmpeg_next::codec::packet::side_data;
+use ffmpeg_next::frame::{self, Video as Frame};
+use reelpack_pictures::Miniature;
 
 /// The turns and flips of a display matrix, to the nearest right angle.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -18,8 +20,18 @@ impl Orientation {
         matrix.and_then(|matrix| Self::from_matrix(matrix.data())).unwrap_or_default()
     }
 
+    /// A picture may bring a matrix of its own.
+    pub fn updated_by(self, picture: &Frame) -> Self {
+        let matrix = picture.side_data(frame::side_data::Type::DisplayMatrix);
+        matrix.and_then(|matrix| Self::from_matrix(matrix.data())).unwrap_or(self)
+    }
+
+    pub fn turn(self, miniature: &mut Miniature) {
+        miniature.turn(self.transposed, self.mirrored, self.upside_down);
+    }
+
     /// The matrix takes the point `(x, y)` to `(a x + c y, b x + d y)`.
-    pub fn from_matrix(bytes: &[u8]) -> Option<Self> {
+    fn from_matrix(bytes: &[u8]) -> Option<Self> {
         let [a, b, _, c, d, ..]: [i32; 9] = bytemuck::try_pod_read_unaligned(bytes).ok()?;
         let transposed = b.unsigned_abs() > a.unsigned_abs();
         let across = if transposed { c } else { a };

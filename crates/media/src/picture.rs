@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard};
 
 use ffmpeg_next::format::Pixel;
-use ffmpeg_next::frame::{self, Video as Frame};
+use ffmpeg_next::frame::Video as Frame;
 use ffmpeg_next::{Error, Rational, chroma, color};
 use reelpack_dataset::store::{Cause, Failure, Recipe};
 
@@ -146,9 +146,7 @@ impl Painter {
     }
 
     fn geometry(&mut self, picture: &Frame) -> Geometry {
-        if let Some(matrix) = picture.side_data(frame::side_data::Type::DisplayMatrix) {
-            self.orientation = Orientation::from_matrix(matrix.data()).unwrap_or(self.orientation);
-        }
+        self.orientation = self.orientation.updated_by(picture);
         let stated_aspect = [self.track_aspect, picture.aspect_ratio()].into_iter().find(input::is_stated);
         Geometry {
             size: Size::of(picture),
@@ -163,7 +161,7 @@ impl Painter {
     }
 }
 
-fn unscalable(error: Error) -> Failure {
+pub fn unscalable(error: Error) -> Failure {
     Cause::Undecodable.because(format_args!("its pictures cannot be scaled ({error})"))
 }
 

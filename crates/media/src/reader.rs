@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use ffmpeg_next::frame::Video as Frame;
-use reelpack_dataset::store::{Cause, Failure, Recipe};
+use reelpack_dataset::store::{Failure, Recipe};
+use reelpack_pictures::Analysis;
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::Watcher;
 use crate::clock::Clock;
 use crate::container::Container;
-use crate::decoder::Decoder;
+use crate::decoder::{self, Decoder};
 use crate::machine;
 use crate::picture::Painter;
 use crate::size::Size;
@@ -53,6 +55,8 @@ pub struct ClipReader {
     decoder: Decoder,
     clock: Clock,
     painter: Painter,
+    /// Set if the pictures are analysed on the way.
+    watcher: Option<Watcher>,
     shown: Shown,
     /// The picture that replaces it; `None` after the last.
     upcoming: Option<Frame>,
@@ -80,28 +84,36 @@ impl ClipReader {
     /// With several `codec_threads`, how damage is concealed differs from run to run: check
     /// [`Self::is_repeatable`].
     pub fn open(path: &Path, recipe: Recipe, codec_threads: usize) -> Result<Self, Failure> {
-        match machine::watch(|| Self::at_first_picture(path, recipe, codec_threads)) {
+        Self::open_with(path, recipe, codec_threads, false)
+    }
+
+    /// If it `analyzes`, every picture is decoded, even one that no clip shows, for [`Self::take_analysis`].
+    pub fn open_with(path: &Path, recipe: Recipe, codec_threads: usize, analyzes: bool) -> Result<Self, Failure> {
+        match machine::watch(|| Self::at_first_picture(path, recipe, codec_threads, analyzes)) {
             // It may be the threads that the machine has no room for.
-            Err(_) if codec_threads > 1 => Self::open(path, recipe, 1),
+            Err(_) if codec_threads > 1 => Self::open_with(path, recipe, 1, analyzes),
             opened => opened,
         }
     }
 
-    fn at_first_picture(path: &Path, recipe: Recipe, codec_threads: usize) -> Result<Self, Failure> {
+    fn at_first_picture(path: &Path, recipe: Recipe, codec_threads: usize, analyzes: bool) -> Result<Self, Failure> {
         let container = Container::open(path)?;
         let mut clock = Clock::new(&container, recipe.fps);
         let painter = Painter::new(&container, recipe);
-        let mut decoder = Decoder::open(container, codec_threads, clock.grid())?;
+        let mut watcher = analyzes.then(|| Watcher::new(&container));
+        let mut decoder = Decoder::open(container, codec_threads, clock.grid().filter(|_| !analyzes))?;
         let mut first = Frame::empty();
         if !decoder.next(&mut first)? {
-            return Err(Cause::Undecodable.because("not one picture of its video track could be decoded"));
+            return Err(decoder::no_picture());
         }
         clock.start(&first);
+        watcher.iter_mut().try_for_each(|watcher| watcher.see(0.0, &first))?;
         Ok(Self {
             recipe,
             decoder,
             clock,
             painter,
+            watcher,
             shown: Shown { picture: Frame::empty(), frames_filled: 0, frames_left: 0, scaled: Vec::new() },
             upcoming: Some(first),
             shared: Vec::new(),
@@ -224,13 +236,20 @@ impl ClipReader {
             self.shown.scaled.clear();
             self.shown.frames_filled = 0;
             self.shown.frames_left = if self.decoder.next(upcoming)? {
-                self.clock.frames_until(upcoming)?
+                let frames = self.clock.frames_until(upcoming)?;
+                self.watcher.iter_mut().try_for_each(|watcher| watcher.see(self.clock.latest_start(), upcoming))?;
+                frames
             } else {
                 self.upcoming = None;
                 self.clock.frames_until_end()?
             };
         }
         Ok(true)
+    }
+
+    /// `None` unless it was asked for, and the last picture has been read.
+    pub fn take_analysis(&mut self) -> Option<Analysis> {
+        Some(self.watcher.take_if(|_| self.upcoming.is_none())?.finish(self.clock.seconds()))
     }
 
     /// Complete once [`Self::read`] has returned 0.

@@ -5,6 +5,7 @@
 mod cores;
 pub mod download;
 mod error;
+mod groups;
 pub mod memory;
 pub mod panics;
 pub mod progress;
@@ -15,4 +16,5 @@ pub mod wait;
 
 pub use cores::cores;
 pub use error::{Error, Result};
+pub use groups::Groups;
 pub use reelpack_dataset::IoContext;

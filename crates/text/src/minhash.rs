@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use rayon::prelude::*;
 use reelpack_kernels::{Isa, vectorized};
+use reelpack_runtime::Groups;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -142,7 +143,7 @@ pub fn groups_with(signatures: &[Option<Signature>], pairs: impl IntoIterator<It
         hash: u64,
         video: usize,
     }
-    let mut groups = Groups { parents: (0..signatures.len()).collect() };
+    let mut groups = Groups::new(signatures.len());
     pairs.into_iter().for_each(|[a, b]| groups.join(a, b));
     for band in 0..BANDS {
         let band_of =
@@ -155,27 +156,5 @@ pub fn groups_with(signatures: &[Option<Signature>], pairs: impl IntoIterator<It
             }
         }
     }
-    (0..signatures.len()).map(|video| groups.first(video)).collect()
-}
-
-/// A union-find forest, in which each root is the first of its tree.
-struct Groups {
-    parents: Vec<usize>,
-}
-
-impl Groups {
-    fn first(&mut self, mut video: usize) -> usize {
-        while self.parents[video] != video {
-            let grandparent = self.parents[self.parents[video]];
-            self.parents[video] = grandparent;
-            video = grandparent;
-        }
-        video
-    }
-
-    fn join(&mut self, a: usize, b: usize) {
-        let a = self.first(a);
-        let b = self.first(b);
-        self.parents[a.max(b)] = a.min(b);
-    }
+    groups.firsts()
 }

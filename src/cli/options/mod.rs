@@ -1,6 +1,7 @@
 //! The flags of each stage. A flag that is given changes the stage's options, and the others leave them
 //! as they are: the defaults, or what a dataset has recorded.
 
+mod analysis;
 mod extraction;
 mod packing;
 mod slurm;
@@ -10,10 +11,11 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use reelpack::Result;
 use reelpack::dataset::id::Naming;
 
+pub use analysis::{Analyzing, Cutting};
 pub use extraction::Extraction;
 pub use packing::{Building, Curation, Deduplication, Sharding, Splitting, Tokens};
 pub use slurm::Slurm;
-pub use using::{Exporting, Reporting, Searching, TextTower, export_formats};
+pub use using::{ExportFormat, Exporting, Reporting, Searching, TextTower, export_formats};
 
 /// Flags that stand for the options `Self::Options`.
 pub trait Flags: Sized {

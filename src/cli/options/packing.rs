@@ -92,8 +92,8 @@ pub struct Splitting {
     /// Seed of the hash that picks them [default: 0]
     #[arg(long, value_name = "N")]
     split_seed: Option<u64>,
-    /// Leave out a benchmark's videos, and their duplicates; a dataset remembers them. Repeatable.
-    #[arg(long, value_name = "LIST")]
+    /// Leave out a benchmark's videos and their copies, by a list or by a folder of them; a dataset remembers them. Repeatable.
+    #[arg(long, value_name = "LIST|DIR")]
     exclude: Vec<PathBuf>,
     /// Go on even though some planned videos have not been attempted
     #[arg(long)]
@@ -174,6 +174,10 @@ pub struct Building {
     #[arg(long, value_name = "0|1", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
     #[arg(value_parser = BoolishValueParser::new())]
     text_tracks: Option<bool>,
+    /// Find each video's shots, black and still stretches, motion and copies [default: 1]
+    #[arg(long, value_name = "0|1", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
+    #[arg(value_parser = BoolishValueParser::new())]
+    analyze: Option<bool>,
     /// A table with a row for each video, in CSV, JSON Lines or Parquet; its column `split` is obeyed. Repeatable.
     #[arg(long, value_name = "TABLE")]
     metadata: Vec<PathBuf>,
@@ -220,6 +224,7 @@ impl Flags for Building {
         set(&mut options.language, self.language);
         self.hints.apply(options.hints_mut())?;
         set(&mut options.skip_text_tracks, self.text_tracks.map(|are_read| !are_read));
+        set(&mut options.skip_analysis, self.analyze.map(|is_on| !is_on));
         options.metadata.extend(self.metadata);
         if let Some(curate) = self.curate {
             options.curate = curate;

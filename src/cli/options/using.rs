@@ -88,8 +88,17 @@ impl Flags for Reporting {
     }
 }
 
-pub fn export_formats() -> impl TypedValueParser<Value = &'static dyn export::Format> {
-    one_of(export::FORMATS.iter().map(|&format| choice(format.name(), format, format.description())))
+#[derive(Clone, Copy)]
+pub enum ExportFormat {
+    /// One that is made from the shards.
+    Shards(&'static dyn export::Format),
+    Clips,
+}
+
+pub fn export_formats() -> impl TypedValueParser<Value = ExportFormat> {
+    let of_shards =
+        export::FORMATS.iter().map(|&format| choice(format.name(), ExportFormat::Shards(format), format.description()));
+    one_of(of_shards.chain([choice("clips", ExportFormat::Clips, "An MP4 for each shot or cue, and metadata.csv")]))
 }
 
 #[derive(Args)]

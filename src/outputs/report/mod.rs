@@ -1,9 +1,12 @@
 //! One self-contained page by which a person can judge a dataset.
 //!
-//! This module gathers the facts, [`samples`] those of a few videos, and [`page`] and [`timeline`] show them.
+//! This module gathers the facts, [`samples`] those of a few videos and [`pictures`] those of the analysis. [`page`],
+//! [`timeline`] and [`gallery`] show them.
 
+mod gallery;
 mod histogram;
 mod page;
+mod pictures;
 mod samples;
 mod timeline;
 
@@ -13,11 +16,12 @@ use std::path::{Path, PathBuf};
 use reelpack_dataset::generation::Generation;
 use reelpack_dataset::layout::{self, Split};
 use reelpack_dataset::shards::{FeatureShard, Shards};
-use reelpack_dataset::store::{Manifest, Settings};
+use reelpack_dataset::store::{Manifest, Records, Settings};
 use reelpack_dataset::{Features, Key, Stats, write_file};
 use serde_json::Value;
 
 use histogram::Histogram;
+use pictures::Pictures;
 use samples::Sample;
 
 use crate::captions::{Source, Track, Tracks};
@@ -56,6 +60,7 @@ struct Facts {
     cue_lengths: Histogram,
     words_a_second: Histogram,
     samples: Vec<Sample>,
+    pictures: Option<Pictures>,
 }
 
 /// Writes the page for the `--out` of a build or of an extraction, and returns its path.
@@ -93,10 +98,14 @@ impl Facts {
             cue_lengths: Histogram::new(0.1),
             words_a_second: Histogram::new(0.1),
             samples: samples::choose(&seconds, options.samples.into()),
+            pictures: None,
         };
         seconds.values().for_each(|&seconds| facts.durations.add(seconds));
+        facts.pictures = Pictures::gather(generation, &mut facts.samples)?;
         if let Some(features) = &features {
-            samples::add_pictures(&mut facts.samples, features)?;
+            let mut records = Records::read(features)?;
+            samples::add_pictures(&mut facts.samples, features, &mut records)?;
+            facts.pictures.iter_mut().for_each(|pictures| pictures.add_thumbnails(&records));
         }
         let published = generation.path(layout::CAPTIONS);
         if published.exists() {

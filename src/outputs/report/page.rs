@@ -5,7 +5,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::Value;
 
 use super::histogram::{Bars, Histogram};
-use super::{Facts, timeline};
+use super::{Facts, gallery, timeline};
 use crate::extract::Status;
 use crate::models::STAND_IN_WARNING;
 use crate::progress::counted;
@@ -36,6 +36,15 @@ pub fn render(facts: &Facts) -> String {
                     (histogram("Video duration", " s", "video", &facts.durations))
                     (histogram("Cue length", " s", "cue", &facts.cue_lengths))
                     (histogram("Words a second", "", "video", &facts.words_a_second))
+                }
+                @if let Some(pictures) = facts.pictures.as_ref().filter(|pictures| pictures.shot_lengths.len > 0) {
+                    div.columns.narrow #pictures {
+                        (histogram("Shot length", " s", "shot", &pictures.shot_lengths))
+                        (histogram("Motion", "%", "video", &pictures.motion))
+                        (histogram("Still share", "%", "video", &pictures.still_shares))
+                        (histogram("Black share", "%", "video", &pictures.black_shares))
+                    }
+                    (gallery::render(pictures))
                 }
                 @for sample in &facts.samples { (timeline::render(sample)) }
             }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 use reelpack_dataset::store::{Records, SavedPlan};
+use reelpack_dataset::tables::Shot;
 use reelpack_dataset::{Features, Key};
 
 use crate::captions::mask::mask;
@@ -23,6 +24,7 @@ pub struct Sample {
     pub thumbnails: Result<Vec<Thumbnail>, String>,
     /// How far each row is from the one before, at most, in equal parts of the video.
     pub changes: Vec<f32>,
+    pub shots: Vec<Shot>,
     /// Whether another file has claimed its id since, which the raw captions may then be for.
     pub is_contested: bool,
     pub before: Option<Vec<Cue>>,
@@ -38,6 +40,7 @@ pub fn choose(seconds: &HashMap<String, f64>, count: usize) -> Vec<Sample> {
         seconds: seconds[id],
         thumbnails: Err("The video file is not where it was extracted from.".into()),
         changes: Vec::new(),
+        shots: Vec::new(),
         is_contested: false,
         before: None,
         after: None,
@@ -45,8 +48,7 @@ pub fn choose(seconds: &HashMap<String, f64>, count: usize) -> Vec<Sample> {
     ids.into_iter().take(count).map(sample).collect()
 }
 
-pub fn add_pictures(samples: &mut [Sample], features: &Features) -> Result<()> {
-    let mut records = Records::read(features)?;
+pub fn add_pictures(samples: &mut [Sample], features: &Features, records: &mut Records) -> Result<()> {
     if samples.iter().any(|sample| records.made(Key::of(&sample.id)).is_some_and(|made| made.path.is_none())) {
         records.locate(SavedPlan(features).video_paths()?);
     }

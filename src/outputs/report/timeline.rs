@@ -1,4 +1,4 @@
-//! One sample video on the page: its pictures, its features and its cues along one axis of time.
+//! One sample video on the page: its pictures, its shots, its features and its cues along one axis of time.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{Markup, html};
@@ -6,10 +6,12 @@ use maud::{Markup, html};
 use super::page::{percent, shortened};
 use super::samples::{Sample, THUMBNAILS};
 use crate::captions::Cue;
+use crate::media::Thumbnail;
 use crate::progress::counted;
 
-/// Keeps the page small whatever a video holds.
+/// These keep the page small whatever a video holds.
 const MAX_CUES: usize = 400;
+const MAX_SHOTS: usize = 400;
 
 pub fn render(sample: &Sample) -> Markup {
     let sides = [("before", "Before dedup", &sample.before), ("after", "After dedup", &sample.after)];
@@ -20,16 +22,21 @@ pub fn render(sample: &Sample) -> Markup {
         section.sample {
             h2 {
                 bdi { code { (sample.id) } }
-                @if most > 0.0 { " " span.quiet { "pictures, change in the features, and cues" } }
+                @if most > 0.0 { " " span.quiet { "pictures, " @if !sample.shots.is_empty() { (counted(sample.shots.len(), "shot")) ", " } "change in the features, and cues" } }
             }
             @match &sample.thumbnails {
                 Ok(thumbnails) => div.film style={ "grid-template-columns:repeat(" (THUMBNAILS) ",1fr)" } {
-                    @for thumbnail in thumbnails {
-                        img alt={ "The picture at " (clock(thumbnail.seconds)) } title=(clock(thumbnail.seconds))
-                            src={ "data:image/jpeg;base64," (BASE64_STANDARD.encode(&thumbnail.jpeg)) };
-                    }
+                    @for thumbnail in thumbnails { (image(thumbnail)) }
                 },
                 Err(reason) => p.quiet { (shortened(reason)) },
+            }
+            @if !sample.shots.is_empty() {
+                div.lane.shots {
+                    @for shot in sample.shots.iter().take(MAX_SHOTS) {
+                        i style={ "left:" (place(shot.start)) ";width:" (place(shot.end - shot.start)) }
+                            title={ "Shot from " (clock(shot.start)) " to " (clock(shot.end)) } {}
+                    }
+                }
             }
             @if most > 0.0 {
                 div.bars.change title="How much the features change from row to row" {
@@ -56,6 +63,13 @@ pub fn render(sample: &Sample) -> Markup {
     }
 }
 
+pub fn image(thumbnail: &Thumbnail) -> Markup {
+    html! {
+        img alt={ "The picture at " (clock(thumbnail.seconds)) } title=(clock(thumbnail.seconds))
+            src={ "data:image/jpeg;base64," (BASE64_STANDARD.encode(&thumbnail.jpeg)) };
+    }
+}
+
 fn cue_list(cues: &[Cue]) -> Markup {
     html! {
         ol tabindex="0" {
@@ -65,7 +79,7 @@ fn cue_list(cues: &[Cue]) -> Markup {
     }
 }
 
-fn clock(seconds: f64) -> String {
+pub fn clock(seconds: f64) -> String {
     let tenths = (seconds * 10.0).round() as u64;
     format!("{}:{:02}.{}", tenths / 600, tenths / 10 % 60, tenths % 10)
 }

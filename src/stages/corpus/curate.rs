@@ -87,8 +87,10 @@ impl CorpusStage for CurateStage {
         let Some(options) = &self.options else {
             return Ok(Fingerprint::of_each(corpus.videos().iter().filter_map(decided)));
         };
-        let videos = corpus
-            .fingerprint_of(|video| (video.rows, &video.info, &video.metadata, video.stated_length, decided(video)));
+        let videos = corpus.fingerprint_of(|video| {
+            let measured = (video.rows, &video.facts, &video.duplicate_of);
+            (measured, &video.info, &video.metadata, video.stated_length, decided(video))
+        });
         let pictures = self.pictures.as_ref().map(|pictures| pictures.fingerprint(corpus)).transpose()?;
         let rules = (options.settings().to_string(), &self.block_list, pictures);
         Ok(Fingerprint::of((rules, videos, corpus.deduplicated().fingerprint())))
@@ -114,9 +116,14 @@ impl CorpusStage for CurateStage {
             Ok(())
         };
         let mut summary = curator.for_each(&corpus.deduplicated(), &known, pictures, Verdict::of, &mut take)?;
-        for video in corpus.videos().iter().filter(|video| video.text.is_none() && video.rows > 0) {
-            let Some(removal) = curator.removal_by_licence(known.facts(&video.id).licence.as_deref()) else { continue };
-            let decision = Decision::removed(video.id.clone(), removal);
+        let without_text = corpus.videos().iter().filter(|video| video.text.is_none() && video.rows > 0);
+        let ids: Vec<&str> = without_text.map(|video| &*video.id).collect();
+        let removals = curator.removals_without_text(&ids, &known);
+        if !corpus.has_captions() {
+            summary.videos += ids.len() - removals.len();
+            summary.kept += ids.len() - removals.len();
+        }
+        for decision in removals {
             summary.count(&decision);
             take(Verdict::of(decision))?;
         }
@@ -181,6 +188,15 @@ impl Videos for Known<'_> {
         let has_only_a_verdict = video.place.is_some() && video.info.is_empty() && video.metadata.is_empty();
         let licence = licence(video).or_else(|| self.passed_licence.filter(|_| has_only_a_verdict).cloned());
         Facts { duration: video.stated_length.map(|length| length.as_secs_f64()), licence }
+    }
+
+    fn pictures(&self, id: &str) -> curate::Pictures {
+        let Some(video) = self.corpus.video(id).filter(|video| video.rows > 0) else { return Default::default() };
+        serde_json::from_value(video.facts.to_map().into()).unwrap_or_default()
+    }
+
+    fn duplicate_of(&self, id: &str) -> Option<&str> {
+        self.corpus.video(id)?.duplicate_of.as_deref()
     }
 }
 

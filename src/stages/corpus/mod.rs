@@ -1,5 +1,6 @@
 //! Stages that see all videos together. Each reads the corpus and changes it.
 
+pub(crate) mod copies;
 pub(crate) mod curate;
 pub(crate) mod metadata;
 pub mod pictures;

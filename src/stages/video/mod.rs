@@ -56,7 +56,7 @@ impl View for Declared {
 static STAGES: LazyLock<Vec<Declared>> = LazyLock::new(each_stage);
 
 pub fn columns() -> Vec<Column> {
-    STAGES.iter().flat_map(|stage| stage.columns.clone()).collect()
+    STAGES.iter().flat_map(|stage| stage.columns.clone()).chain(super::analysis::columns()).collect()
 }
 
 /// Examines those videos of `part` that have rows, are at hand and have not been examined. Returns all results.
@@ -66,7 +66,7 @@ pub fn run(features: &Features, records: &Records, part: Part, threads: usize) -
     let mut questions = Vec::new();
     for stage in &*STAGES {
         let question = |record: &&Record| {
-            let made_from = made_from(stage, record);
+            let made_from = made_from(stage.name, record);
             let is_needed = part.holds(&record.id) && facts.get(made_from).is_none();
             let path = is_needed.then(|| record.video_at_hand())??;
             Some(Question { stage: stage.name.into(), path: path.into(), made_from })
@@ -83,16 +83,16 @@ pub fn run(features: &Features, records: &Records, part: Part, threads: usize) -
 
 /// The columns that are `known` of a video, with those that the stages have found for this record.
 pub fn update(known: &mut Columns, facts: &Facts, record: &Record) {
-    for found in STAGES.iter().filter_map(|stage| facts.get(made_from(stage, record))) {
-        if known != found {
+    for found in STAGES.iter().filter_map(|stage| facts.get(made_from(stage.name, record))) {
+        if !known.includes(found) {
             *known = known.with(found);
         }
     }
 }
 
-fn made_from(stage: &Declared, record: &Record) -> Fingerprint {
+pub(super) fn made_from(stage: &str, record: &Record) -> Fingerprint {
     match record.xxh3 {
-        Some(_) => Fingerprint::of((stage.name, record.content())),
-        None => Fingerprint::of((stage.name, &record.id, record.stamp())),
+        Some(_) => Fingerprint::of((stage, record.content())),
+        None => Fingerprint::of((stage, &record.id, record.stamp())),
     }
 }

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::shots::{ShotRows, common};
 use super::{Clip, ClipOptions, Draw, Random, SpecialIds};
 use crate::time::rows_touched;
-use crate::{Dataset, Error, Result};
+use crate::{Dataset, Error, Result, Video};
 
 /// A run of cues stops growing at this length.
 const MAX_TEXT_SECONDS: f32 = 256.0;
@@ -17,8 +18,17 @@ const MIN_ROWS: usize = 3;
 pub struct Clips {
     dataset: Arc<Dataset>,
     overlapped: bool,
+    /// Set if samples keep inside one shot.
+    shots: Option<ShotRows>,
     special: SpecialIds,
     shape: [usize; 3],
+}
+
+/// The cue that a sample grows from, and the cues and rows that it may have.
+struct Bounds {
+    first: usize,
+    cues: Range<usize>,
+    rows: Range<usize>,
 }
 
 impl Clips {
@@ -32,7 +42,9 @@ impl Clips {
                 video.id
             ));
         }
-        Ok(Self { shape: options.shape(dataset.float_width()?)?, dataset, overlapped: options.overlapped, special })
+        let shape = options.shape(dataset.float_width()?)?;
+        let shots = options.within_shot.then(|| ShotRows::new(&dataset)).transpose()?;
+        Ok(Self { shape, dataset, overlapped: options.overlapped, shots, special })
     }
 
     pub fn dataset(&self) -> &Dataset {
@@ -48,25 +60,52 @@ impl Clips {
     pub fn choose(&self, draw: Draw) -> (Range<usize>, Range<usize>) {
         let (video, mut random, [max_rows, _, ids]) = (self.dataset.video(draw.item), Random(draw.noise), self.shape());
         let target = if self.overlapped { random.between(MIN_TOKENS.min(ids), ids) } else { ids - 3 };
-        let first = random.between(0, video.times.len() - 1);
+        let Bounds { first, cues: allowed_cues, rows: allowed_rows } =
+            self.bounds(draw.item, video, random.between(0, video.times.len() - 1));
         let (mut cues, mut tokens) = (first..first + 1, video.cue(first).len());
         let span = |cues: &Range<usize>| [video.times[cues.start][0], video.times[cues.end - 1][1]];
         while tokens < target && span(&cues)[1] - span(&cues)[0] < MAX_TEXT_SECONDS {
-            let Some(added) = grow(&mut cues, video.times.len(), &mut random) else { break };
+            let Some(added) = grow(&mut cues, &allowed_cues, &mut random) else { break };
             tokens += video.cue(added).len();
         }
 
         let Range { start, end } = rows_touched(span(&cues).map(f64::from), self.dataset.rows_per_second());
-        let last_row = video.features.len - 1;
+        let last_row = allowed_rows.end - 1;
         if !self.overlapped {
             // A cue of no length, or past the end, still gets a row: a loss over none would be NaN.
-            let start = start.min(last_row);
+            let start = start.clamp(allowed_rows.start, last_row);
             return (cues, start..end.clamp(start + 1, (last_row + 1).min(start + max_rows)));
         }
-        let centre = random.between(start.min(u32::MAX as usize), end.max(start).min(u32::MAX as usize)).min(last_row);
+        let centre = random.between(start.min(u32::MAX as usize), end.max(start).min(u32::MAX as usize));
+        let centre = centre.clamp(allowed_rows.start, last_row);
         let (mut rows, len) = (centre..centre + 1, random.between(MIN_ROWS.min(max_rows), max_rows));
-        while rows.len() < len && grow(&mut rows, last_row + 1, &mut random).is_some() {}
+        while rows.len() < len && grow(&mut rows, &allowed_rows, &mut random).is_some() {}
         (cues, rows)
+    }
+
+    /// Within shots, a cue belongs to the one that has the most of its rows. One that has no row wholly inside a shot
+    /// gives way to the next that has. If there is none, the sample is one row.
+    fn bounds(&self, index: usize, video: Video, drawn: usize) -> Bounds {
+        let count = video.times.len();
+        let Some(shots) = &self.shots else {
+            return Bounds { first: drawn, cues: 0..count, rows: 0..video.features.len };
+        };
+        let rows_of = |cue: usize| {
+            let rows = rows_touched(video.times[cue].map(f64::from), self.dataset.rows_per_second());
+            let start = rows.start.min(video.features.len - 1);
+            common(&(start..rows.end.max(start + 1)), &(0..video.features.len))
+        };
+        let shot_of = |cue: usize| shots.holding(index, &rows_of(cue));
+        let Some((first, rows)) = (drawn..count).chain(0..drawn).find_map(|cue| Some((cue, shot_of(cue)?))) else {
+            let row = rows_of(drawn).start;
+            return Bounds { first: drawn, cues: drawn..drawn + 1, rows: row..row + 1 };
+        };
+        let belongs = |cue: &usize| shot_of(*cue).as_ref() == Some(&rows);
+        // No sample has more cues than ids, unless they are empty.
+        let [_, _, reach] = self.shape;
+        let before = (0..first).rev().take(reach).take_while(belongs).count();
+        let after = (first + 1..count).take(reach).take_while(belongs).count();
+        Bounds { first, cues: first - before..first + 1 + after, rows }
     }
 
     /// # Panics
@@ -79,13 +118,13 @@ impl Clips {
     }
 }
 
-/// Adds one to a random end of a run within `0..len`, and returns it; `None` if the run is whole.
-fn grow(run: &mut Range<usize>, len: usize, random: &mut Random) -> Option<usize> {
-    if run.end < len && (run.start == 0 || random.between(0, 1) == 1) {
+/// Adds one to a random end of a run within its `bounds`, and returns it; `None` if the run is whole.
+fn grow(run: &mut Range<usize>, bounds: &Range<usize>, random: &mut Random) -> Option<usize> {
+    if run.end < bounds.end && (run.start == bounds.start || random.between(0, 1) == 1) {
         run.end += 1;
         Some(run.end - 1)
     } else {
-        run.start = run.start.checked_sub(1)?;
+        run.start = run.start.checked_sub(1).filter(|start| bounds.contains(start))?;
         Some(run.start)
     }
 }

@@ -6,6 +6,7 @@ mod clips;
 mod order;
 mod pairs;
 mod sample;
+mod shots;
 mod windows;
 
 pub use annotated::Annotated;

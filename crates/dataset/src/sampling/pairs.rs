@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::shots::{ShotRows, common};
 use super::{Clip, ClipOptions, SpecialIds};
 use crate::{Captions, Cue, Cursor, Dataset, Error, Kind, Result, rows_between, tokenizer};
 
@@ -21,6 +22,8 @@ pub struct Pairs {
     items: Vec<Item>,
     /// Those of all items, one after another.
     texts: String,
+    /// Set if samples keep inside one shot.
+    shots: Option<ShotRows>,
     tokenizer: tokenizer::Plain,
     special: SpecialIds,
     shape: [usize; 3],
@@ -71,7 +74,8 @@ impl Pairs {
         };
         let special = options.clip.special_ids.map_or_else(|| SpecialIds::in_vocabulary(&tokenizer), Ok)?;
         let shape = options.clip.shape(dataset.float_width()?)?;
-        Ok(Self { dataset, items, texts, tokenizer, special, shape })
+        let shots = options.clip.within_shot.then(|| ShotRows::new(&dataset)).transpose()?;
+        Ok(Self { dataset, items, texts, shots, tokenizer, special, shape })
     }
 
     pub fn len(&self) -> usize {
@@ -102,8 +106,12 @@ impl Pairs {
         let Pair { video, seconds, text } = self.pair(item);
         let [max_rows, width, _] = self.shape;
         let features = self.dataset.video(video).features;
-        let span =
+        let mut span =
             rows_between(seconds, self.dataset.rows_per_second(), features.len).expect("the others are left out");
+        if let Some(shots) = &self.shots {
+            let middle = span.start + span.len() / 2;
+            span = shots.holding(video, &span).map_or(middle..middle + 1, |shot| common(&shot, &span));
+        }
         let count = span.len().min(max_rows);
         for (place, values) in sample.rows(count).chunks_mut(width.max(1)).enumerate() {
             let row = span.start + (2 * place + 1) * span.len() / (2 * count);

@@ -7,6 +7,8 @@ use crate::{Error, Result, tokenizer};
 pub struct ClipOptions {
     /// VideoCLIP's sample, whose rows lie around a random moment of the text, in place of MMPT's aligned one.
     pub overlapped: bool,
+    /// Whether all rows of a sample must lie inside one shot. Downstream sets have no shots.
+    pub within_shot: bool,
     pub max_video_len: usize,
     /// Rows and tokens together.
     pub max_len: usize,
@@ -16,7 +18,7 @@ pub struct ClipOptions {
 
 impl Default for ClipOptions {
     fn default() -> Self {
-        Self { overlapped: false, max_video_len: 32, max_len: 96, special_ids: None }
+        Self { overlapped: false, within_shot: false, max_video_len: 32, max_len: 96, special_ids: None }
     }
 }
 

@@ -33,7 +33,7 @@ pub use recipe::{PixelScale, Processor, Recipe, Scaler};
 pub use records::{History, Record, Records};
 pub use settings::{BuildSettings, Identity, Settings, TokenSettings};
 pub use state::{Removed, State};
-pub use video::{Columns, Content, Curation, Place, Reason, Text, Video};
+pub use video::{Bar, Columns, Content, Curation, Place, Reason, Text, Video};
 
 use crate::{Checksum, Error, IoContext, NewFile, Result};
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{BuildSettings, Content, Sources};
-use crate::{Checksum, Result, json};
+use crate::{Checksum, Fingerprint, Result, json};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct State {
@@ -16,6 +16,9 @@ pub struct State {
     pub sources: Sources,
     /// The ids on every `--exclude` list so far.
     pub excluded: BTreeSet<String>,
+    /// The videos in every `--exclude` folder so far.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excluded_videos: Vec<Removed>,
     pub removed: Vec<Removed>,
 }
 
@@ -25,6 +28,9 @@ pub struct Removed {
     pub id: String,
     /// `None` if it was never hashed, or if a copy of it stays.
     pub content: Option<Content>,
+    /// What its print is saved under, by which its copies are known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub analysis: Option<Fingerprint>,
 }
 
 impl Default for State {
@@ -34,6 +40,7 @@ impl Default for State {
             settings: None,
             sources: Sources::default(),
             excluded: BTreeSet::new(),
+            excluded_videos: Vec::new(),
             removed: Vec::new(),
         }
     }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::{Cause, Span};
 use crate::layout::Split;
-use crate::{Kind, Stats, Subset, Xxh3};
+use crate::{Fingerprint, Kind, Stats, Subset, Xxh3};
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -44,6 +44,14 @@ pub struct Video {
     /// From the per-video stages.
     #[serde(skip_serializing_if = "is_default")]
     pub facts: Columns,
+    /// What the analysis of its pictures is saved under, among the features.
+    #[serde(skip_serializing_if = "is_default")]
+    pub analysis: Option<Fingerprint>,
+    /// The id of the one to keep of its copies, unless that is itself.
+    #[serde(skip_serializing_if = "is_default")]
+    pub duplicate_of: Option<Box<str>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub bar: Option<Bar>,
     /// From its `.info.json`.
     #[serde(skip_serializing_if = "is_default")]
     pub info: Columns,
@@ -74,6 +82,11 @@ impl Video {
         [&self.id].into_iter().chain(self.former_ids.iter().rev()).map(String::as_str)
     }
 
+    /// An id that it shares with all its copies.
+    pub fn original(&self) -> &str {
+        self.duplicate_of.as_deref().unwrap_or(&self.id)
+    }
+
     /// The user's columns. The table wins over the `.info.json`.
     pub fn users_columns(&self) -> Map<String, Value> {
         let mut columns = self.info.to_map();
@@ -91,7 +104,7 @@ impl Video {
     }
 
     pub fn is_excluded(&self) -> bool {
-        matches!(self.left_out, Some(Reason::Excluded | Reason::DuplicateOfExcluded))
+        matches!(self.left_out, Some(Reason::Excluded | Reason::DuplicateOfExcluded | Reason::CopyOfRemoved))
     }
 
     /// Whether its text may leave the store.
@@ -104,6 +117,15 @@ impl Video {
         let curated = self.curation.as_ref().and_then(|curation| curation.span);
         curated.or(self.text.as_ref().map(|text| text.span)).map(|span| span.xxh3)
     }
+}
+
+/// The kind of video that one is a copy of, which keeps it out of the lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Bar {
+    Removed,
+    /// One in a folder that `--exclude` has named.
+    Excluded,
 }
 
 /// What a video file holds. Extraction hashes it; one whose rows were adopted is hashed only if it is
@@ -148,6 +170,13 @@ impl Columns {
         let mut columns = self.to_map();
         columns.extend(others.to_map());
         Self::new(&columns)
+    }
+
+    /// Whether [`Self::with`] would surely change nothing, which is told without parsing either.
+    pub fn includes(&self, others: &Self) -> bool {
+        let Some(fields) = others.json().map(|json| &json[1..json.len() - 1]) else { return true };
+        let mut rests = self.json().into_iter().flat_map(|json| json.split(fields).skip(1));
+        rests.any(|rest| rest.starts_with([',', '}']))
     }
 
     fn json(&self) -> Option<&str> {
@@ -244,6 +273,7 @@ pub enum Reason {
     Failed,
     TestSplit,
     CopyOfHeldOut,
+    CopyOfRemoved,
 }
 
 impl fmt::Display for Reason {
@@ -260,6 +290,7 @@ impl fmt::Display for Reason {
             Self::Failed => "that failed, without captions",
             Self::TestSplit => "in the test split",
             Self::CopyOfHeldOut => "kept out of train for being a copy of one in val or test",
+            Self::CopyOfRemoved => "kept out for being a copy of a removed one",
         })
     }
 }

@@ -1,17 +1,19 @@
-//! `videos.parquet` and `cues.parquet`, written and read.
+//! `videos.parquet`, `cues.parquet` and `shots.parquet`, written and read.
 //!
-//! Both have the videos of train in order, then those of val, then the rest. So a video's cues start
+//! All have the videos of train in order, then those of val, then the rest. So a video's cues start
 //! where the `cues` of the videos above it add up to, and an export reads both files straight through.
 
 mod column;
 mod cues;
 mod file;
+mod shots;
 mod videos;
 
 pub use column::{Column, Kind};
 pub use cues::{CueRows, CuesWriter};
 pub use file::{RowGroup, Writer};
-pub use videos::{VideoTable, users_name};
+pub use shots::{Shot, ShotCursor, ShotTable, ShotsWriter};
+pub use videos::{VideoTable, for_each_video, users_name};
 
 pub(crate) use cues::CueGroup;
 pub(crate) use file::{Cache, Reader};

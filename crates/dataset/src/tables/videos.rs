@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 use super::column::read_values;
 use super::{Column, Kind, Reader, Writer};
 use crate::store::Video;
-use crate::{Checksum, Key, Result};
+use crate::{Checksum, Key, Result, SharedFile};
 
 /// Reading one video's row decodes a whole group.
 const GROUP_ROWS: usize = 1024;
@@ -32,7 +32,8 @@ const BEFORE_FACTS: [Own; 2] = [
     Own { name: "id", kind: Kind::Text, value: |video| json!(video.id) },
     Own { name: "source", kind: Kind::Text, value: |video| json!(video.source) },
 ];
-const AFTER_FACTS: [Own; 5] = [
+const AFTER_FACTS: [Own; 6] = [
+    Own { name: "duplicate_of", kind: Kind::Text, value: |video| json!(video.duplicate_of) },
     Own { name: "rows", kind: Kind::Int, value: |video| json!(video.rows) },
     Own { name: "cues", kind: Kind::Int, value: |video| json!(published_cues(video)) },
     Own { name: "split", kind: Kind::Text, value: |video| json!(video.place.map(|place| place.split)) },
@@ -117,6 +118,26 @@ impl VideoTable<'_> {
         row.extend(pick((self.users_columns)(video), users));
         row
     }
+}
+
+/// Shows each row of the table at `path` to `take`, with those of these columns that are there and not null.
+pub fn for_each_video(path: &Path, names: &[&str], mut take: impl FnMut(Map<String, Value>)) -> Result<()> {
+    let reader = Reader::open(&SharedFile::open(path)?)?;
+    let fields = reader.schema().columns().iter().enumerate();
+    let columns = fields.filter_map(|(place, field)| Some((place, Column::of_field(field)?.name)));
+    let wanted: Vec<(usize, String)> = columns.filter(|(_, name)| names.contains(&&**name)).collect();
+    for number in 0..reader.groups() {
+        let mut rows = Vec::new();
+        for (place, name) in &wanted {
+            let values = reader.read_group(number, |group| read_values(group, *place))?;
+            rows.resize_with(values.len(), Map::new);
+            for (row, value) in rows.iter_mut().zip(values).filter(|(_, value)| !value.is_null()) {
+                row.insert(name.clone(), value);
+            }
+        }
+        rows.into_iter().for_each(&mut take);
+    }
+    Ok(())
 }
 
 /// Where each video's row and cues are.

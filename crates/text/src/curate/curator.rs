@@ -1,8 +1,10 @@
 //! Curates a corpus in two passes. The first judges every video and finds the near-duplicates among those that
 //! pass; the second masks the rest, and drops any cues that do not match their pictures.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use rayon::iter::Either;
+use rayon::prelude::*;
 use reelpack_dataset::Key;
 use reelpack_runtime::{Error, Result};
 
@@ -48,15 +50,44 @@ impl<'a> Curator<'a> {
         Ok(Self { options, judge: Judge::new(options)? })
     }
 
-    /// The one rule that also holds for a video without text.
-    pub fn removal_by_licence(&self, licence: Option<&str>) -> Option<Removal> {
-        self.judge.by_licence(licence)
+    /// The removals among videos that have no text, by the rules that need none.
+    pub fn removals_without_text(&self, ids: &[&str], videos: &dyn Videos) -> Vec<Decision> {
+        let judge = |id: &&str| {
+            let licence = (!self.options.licence.is_empty()).then(|| videos.facts(id).licence).flatten();
+            match self.judge.removal_without_text(licence.as_deref(), &videos.pictures(id)) {
+                Some(removal) => Either::Left(Decision::removed(id.to_string(), removal)),
+                None => Either::Right(Passed { id: id.to_string(), signature: None }),
+            }
+        };
+        let (mut removals, mut passed): (Vec<Decision>, Vec<Passed>) = ids.par_iter().partition_map(judge);
+        removals.extend(self.take_copies(&mut passed, videos));
+        removals
+    }
+
+    /// Leaves one of each group of copies: the one to keep if that has passed, or else the first.
+    fn take_copies(&self, passed: &mut Vec<Passed>, videos: &dyn Videos) -> Vec<Decision> {
+        let original = |video: &Passed| videos.duplicate_of(&video.id).filter(|_| self.options.drop_duplicates);
+        let mut staying = HashMap::<&str, String>::new();
+        for video in passed.iter() {
+            if let Some(of) = original(video) {
+                staying.entry(of).or_insert_with(|| video.id.clone());
+            }
+        }
+        for video in passed.iter() {
+            staying.get_mut(&*video.id).into_iter().for_each(|id| id.clone_from(&video.id));
+        }
+        let copies = passed.extract_if(.., |video| original(video).is_some_and(|of| staying[of] != video.id));
+        let removal = |copy: Passed| {
+            let of = staying[original(&copy).expect("it is a copy")].clone();
+            Decision::removed(copy.id, Removal::Copy { of })
+        };
+        copies.map(removal).collect()
     }
 
     /// Decides about each of the deduplicated `tracks`. `pictures` are needed for [`Options::min_picture_match`].
     ///
     /// `work` runs on each decision, mostly in parallel, and `take` gets the results: first for the videos that
-    /// break a rule by themselves, then for near-duplicates, and then for the rest, in the order of `tracks`.
+    /// break a rule by themselves, then for copies and near-duplicates, and then for the rest, in their order.
     pub fn for_each<T: Send>(
         &self,
         tracks: &impl Tracks,
@@ -86,6 +117,7 @@ impl<'a> Curator<'a> {
             }
         };
         let losses = tracks.for_each(STAGE, |_| true, |track| self.examine(track, videos), sort_out)?;
+        self.take_copies(&mut passed, videos).into_iter().try_for_each(&mut remove)?;
         remove_near_duplicates(passed, videos, remove)?;
 
         let is_left = |id: &str| !removed.contains(&Key::of(id));

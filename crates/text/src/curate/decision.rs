@@ -60,6 +60,10 @@ pub enum Removal {
         of: String,
         shared_bands: usize,
     },
+    /// It shows the same as a video that stays.
+    Copy {
+        of: String,
+    },
     /// Every cue that has a picture was dropped.
     PictureMatch,
 }
@@ -73,6 +77,7 @@ impl Removal {
             Self::Language(_) => "language".into(),
             Self::Limit { rule, .. } => rule.to_string(),
             Self::NearDuplicate { .. } => "near_duplicate".into(),
+            Self::Copy { .. } => "copy".into(),
             Self::PictureMatch => PICTURE_RULE.into(),
         }
     }
@@ -84,6 +89,7 @@ impl Removal {
             Self::BlockList(text) | Self::Language(text) => json!(text),
             Self::Limit { value, .. } => json!(rounded(*value)),
             Self::NearDuplicate { of, shared_bands } => json!({"of": of, "shared_bands": shared_bands}),
+            Self::Copy { of } => json!({"of": of}),
             Self::PictureMatch => json!("every cue"),
         }
     }

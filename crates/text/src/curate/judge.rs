@@ -11,7 +11,7 @@ use super::language;
 use super::measures::Transcript;
 use super::options::Options;
 use super::rule::Rule;
-use super::videos::{Facts, Videos};
+use super::videos::{Facts, Pictures, Videos};
 use crate::track::{Kind, Track};
 
 /// How YouTube words the one open licence that it offers.
@@ -39,13 +39,19 @@ impl<'a> Judge<'a> {
         let feature_seconds = videos.feature_seconds(&track.id);
         let needs_facts = !self.options.licence.is_empty() || feature_seconds.is_none();
         let facts = if needs_facts { videos.facts(&track.id) } else { Facts::default() };
-        self.by_licence(facts.licence.as_deref()).or_else(|| self.by_block_list(track)).or_else(|| match track.kind {
+        let without_text = self.removal_without_text(facts.licence.as_deref(), &videos.pictures(&track.id));
+        without_text.or_else(|| self.by_block_list(track)).or_else(|| match track.kind {
             Kind::Speech => self.by_transcript(track, feature_seconds.or(facts.duration)),
             Kind::Written => self.by_written_language(track),
         })
     }
 
-    pub fn by_licence(&self, licence: Option<&str>) -> Option<Removal> {
+    /// By those rules that need no text.
+    pub fn removal_without_text(&self, licence: Option<&str>, pictures: &Pictures) -> Option<Removal> {
+        self.by_licence(licence).or_else(|| self.by_limits(|rule| pictures.measure(rule), Rule::is_of_pictures))
+    }
+
+    fn by_licence(&self, licence: Option<&str>) -> Option<Removal> {
         let name = licence.map_or("unknown", str::trim);
         // Names must match whole: "CC BY" is part of "CC BY-NC".
         let matches = |allowed: &str| {
@@ -74,7 +80,7 @@ impl<'a> Judge<'a> {
         let text = track.cues.iter().map(|cue| &*cue.text).collect::<Vec<_>>().join(" ");
         let transcript = Transcript::new(&track.cues, &text, video_seconds);
         // The detector is no use on a video with hardly any speech, so those go first.
-        if let Some(removal) = self.by_limits(&transcript, Rule::is_of_amount) {
+        if let Some(removal) = self.by_limits(|rule| transcript.measure(rule), Rule::is_of_amount) {
             return Some(removal);
         }
         let detected = language::detect(&text);
@@ -83,13 +89,14 @@ impl<'a> Judge<'a> {
         }
         let is_english = self.languages == [Lang::Eng] || detected.is_some_and(|found| found.lang() == Lang::Eng);
         // The stop words are English ones.
-        self.by_limits(&transcript, |rule| !rule.is_of_amount() && (is_english || rule != Rule::MinStopWords))
+        let applies = |rule: Rule| !rule.is_of_amount() && (is_english || rule != Rule::MinStopWords);
+        self.by_limits(|rule| transcript.measure(rule), applies)
     }
 
-    fn by_limits(&self, transcript: &Transcript, applies: impl Fn(Rule) -> bool) -> Option<Removal> {
+    fn by_limits(&self, measure: impl Fn(Rule) -> Option<f64>, applies: impl Fn(Rule) -> bool) -> Option<Removal> {
         Rule::all().filter(|&rule| applies(rule)).find_map(|rule| {
             let limit = self.options.limit.threshold(rule)?;
-            let value = transcript.measure(rule)?;
+            let value = measure(rule)?;
             rule.is_broken(value, limit).then_some(Removal::Limit { rule, value })
         })
     }

@@ -73,7 +73,8 @@ impl TryFrom<Map<String, Value>> for Limits {
     type Error = String;
 
     fn try_from(saved: Map<String, Value>) -> Result<Self, String> {
-        let mut limits = Self::default();
+        // A rule that is newer than the record was never asked for.
+        let mut limits = Self(Rule::all().map(|rule| Limit { rule, threshold: None }).collect());
         for (name, value) in saved {
             let threshold = if value == OFF { None } else { Some(value.as_f64().ok_or(NO_THRESHOLD)?) };
             limits.extend([Limit { rule: name.parse()?, threshold }]);

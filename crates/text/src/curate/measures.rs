@@ -69,6 +69,7 @@ impl<'a> Transcript<'a> {
         let per_character = |count: usize| ratio(count as f64, self.characters as f64);
         Some(match rule {
             Rule::LanguageConfidence => return None,
+            Rule::MinDuration | Rule::MinSide | Rule::MaxBlackShare | Rule::MaxStillShare => return None,
             Rule::MaxMusicShare => per_cue(self.cues.iter().filter(|cue| is_sound(&cue.text)).count()),
             Rule::MinCoverage => self.coverage(),
             Rule::MaxRepeatedCues => per_cue(self.repeated_cues().count()),

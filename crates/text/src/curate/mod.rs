@@ -1,4 +1,4 @@
-//! Removes videos whose captions are unfit to train on, and says for each which rule did it.
+//! Removes videos whose captions or pictures are unfit to train on, and says for each which rule did it.
 
 mod block_list;
 mod curator;
@@ -20,4 +20,4 @@ pub use options::Options;
 pub use picture::{Likeness, PictureJudge};
 pub use rule::Rule;
 pub use summary::Summary;
-pub use videos::{Facts, Videos};
+pub use videos::{Facts, Pictures, Videos};

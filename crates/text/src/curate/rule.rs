@@ -5,10 +5,16 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// Most are Gopher's (Rae et al., 2021), which were tuned on web pages. Each is saved under the name that users know.
+/// Most of those about text are Gopher's (Rae et al., 2021), which were tuned on web pages. Each is saved under the name that users know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum Rule {
+    /// In seconds.
+    MinDuration,
+    /// The shorter one, in pixels.
+    MinSide,
+    MaxBlackShare,
+    MaxStillShare,
     MaxMusicShare,
     MinCoverage,
     MinWords,
@@ -30,7 +36,11 @@ pub enum Rule {
 
 impl Rule {
     /// Each with its default limit, in the order in which they are tried, but for the language's.
-    pub const DEFAULTS: [(Self, f64); 22] = [
+    pub const DEFAULTS: [(Self, f64); 26] = [
+        (Self::MinDuration, 1.0),
+        (Self::MinSide, 112.0),
+        (Self::MaxBlackShare, 0.5),
+        (Self::MaxStillShare, 0.95),
         (Self::MaxMusicShare, 0.8),
         (Self::MinCoverage, 0.1),
         (Self::MinWords, 50.0),
@@ -59,6 +69,11 @@ impl Rule {
         Self::DEFAULTS.into_iter().map(|(rule, _)| rule)
     }
 
+    /// Whether it is about the video, rather than about its text.
+    pub(crate) fn is_of_pictures(self) -> bool {
+        matches!(self, Self::MinDuration | Self::MinSide | Self::MaxBlackShare | Self::MaxStillShare)
+    }
+
     /// Whether it is about how much is said, rather than about the wording.
     pub(crate) fn is_of_amount(self) -> bool {
         matches!(self, Self::MaxMusicShare | Self::MinCoverage | Self::MinWords)
@@ -67,7 +82,9 @@ impl Rule {
     pub(crate) fn is_broken(self, value: f64, limit: f64) -> bool {
         let is_minimum = matches!(
             self,
-            Self::MinCoverage
+            Self::MinDuration
+                | Self::MinSide
+                | Self::MinCoverage
                 | Self::MinWords
                 | Self::MinMeanWordLength
                 | Self::MinAlphabeticShare
@@ -80,6 +97,10 @@ impl Rule {
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
+            Self::MinDuration => write!(f, "min_duration"),
+            Self::MinSide => write!(f, "min_side"),
+            Self::MaxBlackShare => write!(f, "max_black_share"),
+            Self::MaxStillShare => write!(f, "max_still_share"),
             Self::MaxMusicShare => write!(f, "max_music_share"),
             Self::MinCoverage => write!(f, "min_coverage"),
             Self::MinWords => write!(f, "min_words"),

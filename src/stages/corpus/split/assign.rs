@@ -13,7 +13,7 @@ pub struct Candidate<'a> {
     pub id: &'a str,
     /// Shared by copies, and by videos whose text is nearly the same.
     pub group: usize,
-    /// Shared by copies, byte for byte.
+    /// Shared by copies, of the file or of its pictures.
     pub original: usize,
     pub wish: Option<Wish>,
     /// In the lists that exist.
@@ -82,7 +82,7 @@ pub fn assign(videos: &mut [Candidate], drawing: Drawing) -> Sides<Vec<usize>> {
     })
 }
 
-/// Not even the metadata can put one file on both sides.
+/// Not even the metadata can put one video on both sides.
 fn take_copies_of_held_out_from_train(videos: &mut [Candidate]) {
     let mut is_held_out = vec![false; videos.len()];
     for video in videos.iter() {
@@ -103,7 +103,7 @@ fn ties(videos: &[Candidate]) -> Vec<Ties> {
         ties.train |= video.side() == Some(Split::Train);
         ties.val |= video.side() == Some(Split::Val);
         ties.test |= video.wish == Some(Wish::Test);
-        ties.benchmark |= video.left_out == Some(Reason::Excluded);
+        ties.benchmark |= matches!(video.left_out, Some(Reason::Excluded | Reason::DuplicateOfExcluded));
     }
     groups
 }

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use reelpack_dataset::store::{Content, Reason, Video};
+use reelpack_dataset::store::{Bar, Content, Reason, Video};
 use reelpack_dataset::{Cue, Kind, Stats, Subset};
+use reelpack_runtime::Groups;
 
 use super::assign::Candidate;
 use super::exclude::is_excluded;
@@ -107,6 +108,8 @@ impl<'a> Candidates<'a> {
         let end = video.rows as f64 / rows_per_second;
         Some(match first_cue {
             _ if is_excluded(video, excluded) => Reason::Excluded,
+            _ if video.bar == Some(Bar::Excluded) => Reason::DuplicateOfExcluded,
+            _ if video.bar == Some(Bar::Removed) => Reason::CopyOfRemoved,
             _ if video.has_bad_features => Reason::BadFeatures,
             None if video.rows == 0 && video.failure.is_some() => Reason::Failed,
             _ if video.rows == 0 => Reason::NoFeatures,
@@ -119,12 +122,16 @@ impl<'a> Candidates<'a> {
     }
 }
 
-/// For each video, the first that has the same bytes.
+/// For each video, the first of its copies.
 fn originals(videos: &[Video]) -> Vec<usize> {
-    let mut firsts = HashMap::<Content, usize>::new();
-    let original = |(at, video): (usize, &Video)| match video.content.filter(|content| content.xxh3.is_some()) {
-        Some(content) => *firsts.entry(content).or_insert(at),
-        None => at,
-    };
-    videos.iter().enumerate().map(original).collect()
+    let mut groups = Groups::new(videos.len());
+    let mut by_content = HashMap::<Content, usize>::new();
+    let mut by_pictures = HashMap::<&str, usize>::new();
+    for (at, video) in videos.iter().enumerate() {
+        if let Some(content) = video.content.filter(|content| content.xxh3.is_some()) {
+            groups.join(at, *by_content.entry(content).or_insert(at));
+        }
+        groups.join(at, *by_pictures.entry(video.original()).or_insert(at));
+    }
+    groups.firsts()
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use reelpack_dataset::id::{Naming, normalized};
 use reelpack_dataset::store::{Sources, Video};
 
-use crate::Result;
 use crate::id_list::{self, Entry, bracketed, youtube_id};
 use crate::progress::counted;
+use crate::{Result, storage};
 
 /// The `--exclude` lists that one run is given.
 pub struct Lists(Vec<List>);
@@ -21,7 +21,7 @@ struct List {
 impl Lists {
     pub fn read(paths: &[PathBuf], naming: Naming) -> Result<Self> {
         let read = |path: &PathBuf| Ok(List { path: path.clone(), entries: id_list::read(path, naming)? });
-        paths.iter().map(read).collect::<Result<_>>().map(Self)
+        paths.iter().filter(|path| !is_folder(path)).map(read).collect::<Result<_>>().map(Self)
     }
 
     pub fn ids(&self) -> impl Iterator<Item = String> {
@@ -45,6 +45,11 @@ impl Lists {
         };
         self.0.iter().map(line).collect()
     }
+}
+
+/// The videos of a folder or an archive are kept out by their pictures, and not by their names.
+pub fn is_folder(path: &Path) -> bool {
+    storage::kind_of(path).is_ok_and(|kind| kind != storage::Kind::File)
 }
 
 pub fn is_excluded(video: &Video, excluded: &BTreeSet<String>) -> bool {

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use reelpack_dataset::generation::Generation;
 use reelpack_dataset::id::Naming;
-use reelpack_dataset::store::{Record, Records, State, Video};
+use reelpack_dataset::store::{Record, Records, State, Store, Video};
 use reelpack_dataset::{Features, Key, layout};
 
 use super::candidates::{Candidates, Rules, Transcript};
 use super::{Options, Summary, decide, exclude, forget_places_if_changed, must_list_any, refuse_pending};
-use crate::Result;
 use crate::captions::{Source, Track, Tracks};
 use crate::corpus::{EarlierLists, Lengths, write_lists};
 use crate::extract::Status;
+use crate::{Error, Result};
 
 /// Writes `train.lst`, `val.lst` and `left_out.jsonl` into `out`. With `captions`, only videos that
 /// have a cue are listed, and near-duplicates stay together.
@@ -21,14 +21,23 @@ pub fn split(features: &Path, captions: Option<&Source>, out: &Path, options: &O
     if !options.allow_incomplete && features.manifest().is_some() {
         refuse_pending(features.folder(), Status::of(features.folder())?.pending)?;
     }
+    if let Some(folder) = options.excluded_folders().first() {
+        return Err(Error::invalid(folder, "is a folder, which only `reelpack build` can exclude; give a list of ids"));
+    }
     let lists = exclude::Lists::read(&options.exclude, Naming::Name)?;
-    let mut state = dataset_state(&features)?;
+    let Known { mut state, videos: known } = Known::of_dataset(&features)?;
     state.excluded.extend(lists.ids());
     state.excluded.extend(state.removed.into_iter().map(|video| video.id));
 
     let lengths = Lengths::read(&features)?;
     lengths.name_unusable_files();
     let mut videos = with_features(&lengths, &Records::read(&features)?);
+    for Video { id, duplicate_of, bar, .. } in known {
+        if let Some(at) = lengths.place(&id) {
+            videos[at].duplicate_of = duplicate_of;
+            videos[at].bar = bar;
+        }
+    }
     let mut candidates = Candidates::new(Rules {
         needs_captions: captions.is_some(),
         keep_late_cues: false,
@@ -61,10 +70,22 @@ pub fn split(features: &Path, captions: Option<&Source>, out: &Path, options: &O
     Ok(Summary { matches: lists.matches(&videos), ..summary })
 }
 
-/// What a dataset excludes stays out of any list that is drawn from its features.
-fn dataset_state(features: &Features) -> Result<State> {
-    let read = |dataset: &Path| Generation::open(dataset, |generation| State::read(&generation.path(layout::STORE)));
-    Ok(features.dataset().as_deref().map(read).transpose()?.flatten().unwrap_or_default())
+/// What a dataset excludes, and the copies that it has found, hold for any list that is drawn from its features.
+#[derive(Default)]
+struct Known {
+    state: State,
+    videos: Vec<Video>,
+}
+
+impl Known {
+    fn of_dataset(features: &Features) -> Result<Self> {
+        let Some(dataset) = features.dataset() else { return Ok(Self::default()) };
+        Generation::open(&dataset, |generation| {
+            let store = generation.path(layout::STORE);
+            let Some(state) = State::read(&store)? else { return Ok(Self::default()) };
+            Ok(Self { state, videos: Store(&store).read_videos()? })
+        })
+    }
 }
 
 /// In the order of the `lengths`.

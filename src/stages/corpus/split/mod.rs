@@ -39,10 +39,17 @@ pub(crate) const NAME: &str = "split";
 #[non_exhaustive]
 pub struct Options {
     pub drawing: Drawing,
-    /// Lists of videos to leave out, with their duplicates.
+    /// Lists or folders of videos to leave out, with their duplicates.
     pub exclude: Vec<PathBuf>,
     /// Go on even though some planned videos have not been attempted.
     pub allow_incomplete: bool,
+}
+
+impl Options {
+    /// Those of [`Self::exclude`] that hold videos, and do not list them.
+    pub(crate) fn excluded_folders(&self) -> Vec<PathBuf> {
+        self.exclude.iter().filter(|path| exclude::is_folder(path)).cloned().collect()
+    }
 }
 
 pub(crate) struct SplitStage {
@@ -82,7 +89,8 @@ impl CorpusStage for SplitStage {
             let names = (&video.former_ids, &video.source);
             let rows = (video.content, video.rows, video.has_bad_features, video.failure);
             let text = (video.text.as_ref().map(|text| (text.span.xxh3, text.subset)), video.is_curated_out());
-            (names, rows, text, &video.metadata, video.place, video.left_out)
+            let copies = (&video.duplicate_of, video.bar);
+            (names, rows, text, copies, &video.metadata, video.place, video.left_out)
         });
         let lists: Vec<String> = self.excluded.ids().collect();
         let rules = (json!(self.options.drawing).to_string(), self.keep_late_cues, corpus.has_captions());
