@@ -130,7 +130,7 @@ def build(data: Path, folder: Path) -> None:
         inputs = ",".join(map(str, videos))
         return measure([REELPACK, "build", "--videos", inputs, "--out", folder / "dataset", "--weights", weights, flag])
 
-    on, off = side_by_side(partial(run, "--analyze=1"), partial(run, "--analyze=0"), rounds=5)
+    on, off = side_by_side(partial(run, "--analyze=1"), partial(run, "--analyze=0"), rounds=3)
     header("Build with S3D, CPU s", "With --analyze=0", "Added")
     row(f"{on.cpu_seconds:.2f}", f"{off.cpu_seconds:.2f}", f"{on.cpu_seconds / off.cpu_seconds - 1:+.1%}")
 
@@ -171,9 +171,7 @@ def copies(data: Path, folder: Path) -> None:
 
 
 def million(_data: Path, _folder: Path) -> None:
-    subprocess.run(
-        ["cargo", "build", "-q", "--release", "-p", "reelpack-pictures", "--example", "million"], cwd=ROOT, check=True
-    )
+    subprocess.run(["cargo", "build", "-q", "--release", "--example", "million"], cwd=ROOT, check=True)
     cost = measure([RELEASE / "examples/million"], keep_output=True)
     print(f"\n{cost.output}{cost.cpu_seconds:.0f} CPU s, {cost.peak_mb:.0f} MB")
 
