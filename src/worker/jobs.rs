@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -15,10 +16,13 @@ use super::launch::{Launcher, Worker};
 use super::process::{self, Outbox, leave};
 use super::protocol;
 use crate::media::{Cause, Failure};
+use crate::storage::{self, Need};
 use crate::{Result, stop};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const HEARTBEAT: Duration = Duration::from_millis(250);
+/// Jobs for each worker whose remote videos are asked for before their turn.
+const FETCHED_AHEAD: usize = 4;
 /// FFmpeg's codecs gain nothing from more.
 pub(crate) const MAX_CODEC_THREADS: usize = 16;
 
@@ -59,16 +63,21 @@ impl Crew {
         self,
         task: &str,
         jobs: &[Job],
+        video_of: fn(&Job) -> &Path,
         take: impl Fn(usize, Report<Part>) -> Result<()> + Sync,
     ) -> Result<()> {
         let next = AtomicUsize::new(0);
         let has_failed = AtomicBool::new(false);
         let codec_threads = (self.threads / jobs.len().max(1)).clamp(1, MAX_CODEC_THREADS);
+        let fetch_ahead = |job: &Job| storage::fetch_ahead(video_of(job), Need::All);
+        let lead = FETCHED_AHEAD * self.threads;
+        jobs.iter().take(lead).for_each(fetch_ahead);
         let work = || -> Result<()> {
             let mut idle = None;
             loop {
                 let at = next.fetch_add(1, Ordering::Relaxed);
                 let Some(job) = jobs.get(at).filter(|_| !has_failed.load(Ordering::Relaxed)) else { return Ok(()) };
+                jobs.get(at + lead).into_iter().for_each(fetch_ahead);
                 let mut worker = idle.take().map_or_else(|| Launcher::native()?.start(task), Ok)?;
                 worker.give(&Order { job, codec_threads });
                 let ending = self.follow(&mut worker, |part| take(at, Report::Part(part)))?;

@@ -5,18 +5,19 @@
 
 mod metadata;
 mod plan;
+mod shelf;
 
 use std::collections::HashSet;
+use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{fmt, fs};
 
 use rayon::prelude::*;
-use reelpack_dataset::{NewFile, names_in, remove_if_present, write_file};
 use reelpack_runtime::scan;
 
 use plan::{Clip, PlannedVideo};
+use shelf::Shelf;
 
 use crate::media::{CutClip, Cutting};
 use crate::progress::{MAX_NAMED, Progress, counted, note};
@@ -84,45 +85,42 @@ pub fn export(folder: &Path, out: &Path, options: &Options) -> Result<Summary> {
     if options.min_seconds > options.max_seconds {
         return Err(Error::Usage("--min-seconds must not be more than --max-seconds".into()));
     }
-    storage::mount();
-    if storage::is_remote(out) {
-        return Err(Error::Usage("clips are written to a folder; give one as --out, and copy that".into()));
-    }
+    let shelf = &Shelf::open(out)?;
     let mut summary = Summary { metadata: out.join(METADATA), ..Summary::default() };
     let videos = plan::videos(folder, options, &mut summary)?;
-    claim(out)?;
+    claim(shelf)?;
 
     let missing = |video: &PlannedVideo| -> Vec<[f64; 2]> {
         let mut spans: Vec<_> = video.clips.iter().map(|clip| clip.span).collect();
         spans.dedup();
-        spans.retain(|&span| !out.join(video.file_name(span)).exists());
+        spans.retain(|&span| !shelf.has(&out.join(video.file_name(span))));
         spans
     };
     let wanted: Vec<Vec<[f64; 2]>> = videos.par_iter().map(missing).collect();
-    let is_there = |video: &PlannedVideo, clip: &Clip| out.join(video.file_name(clip.span)).exists();
+    let is_there = |video: &PlannedVideo, clip: &Clip| shelf.has(&out.join(video.file_name(clip.span)));
     summary.done_before =
         videos.par_iter().map(|video| video.clips.iter().filter(|clip| is_there(video, clip)).count()).sum();
-    summary.failed = cut(&videos, wanted, out, options)?;
-    summary.clips = metadata::write(&videos, is_there, &summary.metadata)?;
-    remove_others(&videos, out)?;
+    summary.failed = cut(&videos, wanted, shelf, options)?;
+    summary.clips = shelf.write(&summary.metadata, |path| metadata::write(&videos, is_there, path))?;
+    remove_others(&videos, shelf)?;
     Ok(summary)
 }
 
 /// Marks the folder as an export, so that no build takes the clips for new videos.
-fn claim(out: &Path) -> Result<()> {
+fn claim(shelf: &Shelf) -> Result<()> {
+    let out = shelf.out;
     let files = [out.join(CLIPS), out.join(METADATA)];
     let mark = out.join(scan::EXPORT_MARK);
     if scan::export_mark(out, &[]) != scan::export_mark(out, &files)
-        && let Some(file) = files.iter().find(|file| file.exists())
+        && let Some(file) = files.iter().find(|file| shelf.has(file))
     {
         return Err(Error::invalid(file, "is there already, and is no earlier export; choose another --out"));
     }
-    write_file(&mark, &scan::export_mark(out, &files))?;
-    Ok(())
+    shelf.put(&mark, &scan::export_mark(out, &files))
 }
 
 /// Cuts the `wanted` spans of each video. Returns how many videos failed.
-fn cut(videos: &[PlannedVideo], wanted: Vec<Vec<[f64; 2]>>, out: &Path, options: &Options) -> Result<usize> {
+fn cut(videos: &[PlannedVideo], wanted: Vec<Vec<[f64; 2]>>, shelf: &Shelf, options: &Options) -> Result<usize> {
     let failed = AtomicUsize::new(0);
     let fail = |video: &PlannedVideo, problem: &dyn fmt::Display| {
         if failed.fetch_add(1, Ordering::Relaxed) < MAX_NAMED {
@@ -141,33 +139,31 @@ fn cut(videos: &[PlannedVideo], wanted: Vec<Vec<[f64; 2]>>, out: &Path, options:
         }
     }
     let progress = Progress::described("export", jobs.iter().map(|job| job.cutting.spans.len() as u64).sum());
-    Crew::of(options.threads).run(TASK, &jobs, |at, report| {
-        match report {
-            Report::Part(CutClip { span, mp4 }) => {
-                write_file(&out.join(owners[at].file_name(jobs[at].cutting.spans[span])), &mp4)?;
-                progress.advance(1);
+    Crew::of(options.threads).run(
+        TASK,
+        &jobs,
+        |job| job.path.as_ref(),
+        |at, report| {
+            match report {
+                Report::Part(CutClip { span, mp4 }) => {
+                    shelf.put(&shelf.out.join(owners[at].file_name(jobs[at].cutting.spans[span])), &mp4)?;
+                    progress.advance(1);
+                }
+                Report::Done(ending) => ending.unwrap_or_else(|failure| fail(owners[at], &failure)),
             }
-            Report::Done(ending) => ending.unwrap_or_else(|failure| fail(owners[at], &failure)),
-        }
-        Ok(())
-    })?;
+            Ok(())
+        },
+    )?;
     Ok(failed.into_inner())
 }
 
 /// Deletes the clips of earlier exports that this one does not have, such as those of a removed video.
-fn remove_others(videos: &[PlannedVideo], out: &Path) -> Result<()> {
+fn remove_others(videos: &[PlannedVideo], shelf: &Shelf) -> Result<()> {
+    let out = shelf.out;
     let ours: HashSet<PathBuf> =
         videos.iter().flat_map(|video| video.clips.iter().map(|clip| out.join(video.file_name(clip.span)))).collect();
     let top = out.join(CLIPS);
-    names_in(&top)?.par_iter().map(|name| top.join(name)).filter(|folder| folder.is_dir()).try_for_each(|folder| {
-        NewFile::remove_leftovers(&folder);
-        for name in names_in(&folder)?.iter().filter(|name| plan::is_clip_name(name)) {
-            if !ours.contains(&folder.join(name)) {
-                remove_if_present(&folder.join(name))?;
-            }
-        }
-        // This fails, as it should, unless it is empty.
-        let _ = fs::remove_dir(&folder);
-        Ok(())
+    storage::names_in(&top)?.par_iter().map(|name| top.join(name)).try_for_each(|folder| {
+        shelf.clear(&folder, |name| plan::is_clip_name(name) && !ours.contains(&folder.join(name)))
     })
 }

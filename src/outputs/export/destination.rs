@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use rayon::prelude::*;
-use reelpack_dataset::{IoContext, SharedFile, names_in, remove_if_present, write_file};
+use reelpack_dataset::{IoContext, SharedFile, remove_if_present, write_file};
 use reelpack_runtime::scan::{EXPORT_MARK, export_mark};
 
 use super::Format;
-use crate::storage::{self, Kind, Upload};
+use crate::storage::{self, Upload};
 use crate::{Result, stop};
 
 /// Dropping it deletes the draft, and with that whatever a killed export left there.
@@ -88,19 +88,10 @@ impl<'a> Destination<'a> {
 
     /// Readers take every file of the pattern, so those of an earlier export would repeat videos.
     fn remove_other_parts(&self, files: &[PathBuf]) -> Result<()> {
-        let is_remote = storage::is_remote(self.out);
-        let names = if is_remote {
-            let listed = storage::list(self.out, Kind::Folder).or_cannot("list", self.out)?;
-            listed.entries.into_iter().map(|entry| entry.name).collect()
-        } else {
-            names_in(self.out)?
-        };
+        let names = storage::names_in(self.out)?;
         let ours: HashSet<&PathBuf> = files.iter().collect();
         let parts = names.iter().filter(|name| self.format.is_part(name)).map(|name| self.out.join(name));
-        for stale in parts.filter(|part| !ours.contains(part)) {
-            if is_remote { storage::remove(&stale).or_cannot("remove", &stale) } else { remove_if_present(&stale) }?;
-        }
-        Ok(())
+        Ok(parts.filter(|part| !ours.contains(part)).try_for_each(|stale| storage::remove(&stale))?)
     }
 
     fn mark(&self, files: &[PathBuf]) -> Result<()> {

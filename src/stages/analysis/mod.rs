@@ -99,13 +99,18 @@ fn decode(
 ) -> Result<()> {
     let paths: Vec<OsString> = jobs.iter().map(|job| job.path.clone().into()).collect();
     let progress = Progress::bytes(TASK, jobs.iter().map(|job| job.bytes).sum());
-    crew.run(TASK, &paths, |at, report| match report {
-        Report::Part(analyzed) => take(at, Ok(analyzed)),
-        Report::Done(ending) => {
-            progress.advance(jobs[at].bytes);
-            ending.or_else(|failure| take(at, Err(failure)))
-        }
-    })
+    crew.run(
+        TASK,
+        &paths,
+        |path| path.as_ref(),
+        |at, report| match report {
+            Report::Part(analyzed) => take(at, Ok(analyzed)),
+            Report::Done(ending) => {
+                progress.advance(jobs[at].bytes);
+                ending.or_else(|failure| take(at, Err(failure)))
+            }
+        },
+    )
 }
 
 /// Gives each video that has rows the columns of its analysis. With a `crew`, any that is missing is made.

@@ -15,11 +15,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use reelpack_dataset::mount::is_remote;
 use reelpack_dataset::mount::{self, Mount, Opened};
-use reelpack_dataset::{Stamp, Xxh3};
+use reelpack_dataset::{IoContext, Stamp, Xxh3, remove_if_present};
 
 pub use archive::has_archive_name;
 use location::{Location, Whole};
-pub use s3::{Upload, must_have_no_secret, patiently, remove, upload, without_outage};
+pub use s3::{Upload, must_have_no_secret, patiently, upload, without_outage};
 pub use tree::Entry;
 
 /// From now on, this process can open such paths. See [`mount`](reelpack_dataset::mount).
@@ -112,6 +112,19 @@ pub fn list(folder: &Path, kind: Kind) -> io::Result<Listed> {
         }
         Kind::Folder | Kind::File => Ok(Listed { entries: s3::entries(folder)?, damage: None }),
     }
+}
+
+/// The names in a folder on a disk or in S3, in no order. A missing folder has none.
+pub fn names_in(folder: &Path) -> reelpack_dataset::Result<Vec<String>> {
+    if !is_remote(folder) {
+        return reelpack_dataset::names_in(folder);
+    }
+    Ok(s3::entries(folder).or_cannot("list", folder)?.into_iter().map(|entry| entry.name).collect())
+}
+
+/// Deletes a file or an object, if it is there.
+pub fn remove(path: &Path) -> reelpack_dataset::Result<()> {
+    if is_remote(path) { s3::remove(path).or_cannot("remove", path) } else { remove_if_present(path) }
 }
 
 /// How much of a file is about to be read.
