@@ -57,7 +57,7 @@ def builds(videos: list[Path], folder: Path, weights: Path) -> None:
             fetched[name] = sum(request.sent_bytes for request in server.requests)
             return cost
 
-        costs = side_by_side(*(partial(build, name) for name in places))
+        costs = side_by_side(*(partial(build, name) for name in places), rounds=5)
 
     def rows(name: str) -> dict[str, bytes]:
         return {file.name: file.read_bytes() for file in (outputs[name] / "features").glob("*.npy")}
