@@ -27,6 +27,7 @@ pub mod sources;
 pub mod stages;
 pub mod supervisor;
 pub mod text;
+pub mod transcribe;
 pub mod worker;
 
 /// Reads finished datasets, and samples from them.

@@ -106,7 +106,7 @@ def test_cargo_install(tmp_path, dist, sample_set, weights, bert, source, has_to
 
 def test_every_command_has_an_example_that_parses(tmp_path):
     commands = re.findall(r"^  ([a-z]+) ", reelpack("--help").stdout, re.MULTILINE)
-    assert len(commands) == 23
+    assert len(commands) == 24
     for command in set(commands) - {"help"}:
         example = " ".join(reelpack(command, "--help").stdout.split("Example:\n")[1].split()).split(" > ")[0]
         assert example.split()[:2] == ["reelpack", command]

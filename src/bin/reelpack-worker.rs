@@ -2,7 +2,7 @@
 
 use reelpack::models::native;
 use reelpack::stages::video;
-use reelpack::worker::{analysis, clips, encoding, extraction, hdr, subtitles, thumbnails};
+use reelpack::worker::{analysis, clips, encoding, extraction, hdr, subtitles, thumbnails, transcription};
 
 fn main() {
     match std::env::args_os().nth(1) {
@@ -13,6 +13,7 @@ fn main() {
         Some(task) if task == clips::TASK => clips::serve(),
         Some(task) if task == hdr::TASK => hdr::serve(),
         Some(task) if task == encoding::TASK => encoding::serve(native::load),
+        Some(task) if task == transcription::TASK => transcription::serve(native::load_speech),
         _ => extraction::serve(native::load),
     }
 }

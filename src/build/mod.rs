@@ -6,6 +6,7 @@ mod recipe;
 mod removal;
 mod session;
 pub mod slurm;
+mod speech;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -26,11 +27,13 @@ use crate::progress::note;
 use crate::sources::{self, Part, Plan};
 use crate::stages::corpus::split;
 use crate::stages::{analysis, video};
-use crate::{Result, storage};
+use crate::{Result, storage, transcribe};
 
 #[derive(Debug)]
 pub struct Summary {
     pub extract: extract::Summary,
+    /// `None` if transcription is off.
+    pub transcribe: Option<transcribe::Summary>,
     /// `None` for one part of a split, which only extracts.
     pub packed: Option<Packed>,
 }
@@ -55,13 +58,15 @@ pub struct TrainerPaths {
 impl Summary {
     pub fn failures(&self) -> usize {
         let accounts = self.packed.iter().flat_map(|packed| &packed.accounts);
-        self.extract.failures() + accounts.map(|account| account.failures).sum::<usize>()
+        let of_speech = self.transcribe.as_ref().map_or(0, transcribe::Summary::failures);
+        self.extract.failures() + of_speech + accounts.map(|account| account.failures).sum::<usize>()
     }
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.extract)?;
+        self.transcribe.iter().try_for_each(|summary| write!(f, "\n{summary}"))?;
         let Some(packed) = &self.packed else {
             return f.write_str("\nOnce every part is done, run this command with --pack-only in place of --split.");
         };
@@ -69,7 +74,9 @@ impl fmt::Display for Summary {
             write!(f, "\n{}", account.text)?;
         }
         if packed.trainer_paths.tfeat_dir.is_none() {
-            f.write_str("\nNo captions were found, so the dataset has features alone; --captions adds text.")?;
+            f.write_str(
+                "\nNo captions were found, so the dataset has features alone; --captions or --transcribe adds text.",
+            )?;
         }
         Ok(())
     }
@@ -95,6 +102,7 @@ pub fn prepare(videos: &[PathBuf], out: &Path, options: &Options) -> Result<()> 
     if recipe::stages(videos, out, options)?.is_given_captions {
         Tokenizer::load(&options.tokenize.tokenizer)?;
     }
+    options.speech().iter().try_for_each(|settings| settings.prepare().map(drop))?;
     let features = Features::open(&out.join(layout::FEATURES))?;
     Checkpoint::open(&options.extract.locate_weights(&features)?).map(drop)
 }
@@ -103,8 +111,9 @@ pub fn prepare(videos: &[PathBuf], out: &Path, options: &Options) -> Result<()> 
 /// [`Options::recorded`] gives the options that go on as the last build did.
 pub fn build(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Summary> {
     let out = &std::path::absolute(out).or_cannot("open", out)?;
+    speech::rehearse(out, options)?;
     if !options.extract.is_whole() {
-        return build_part(videos, out, &options.extraction());
+        return build_part(videos, out, options);
     }
     let videos = &without_those_that_are_gone(videos, out)?;
     session::change(out, options, recipe::stages(videos, out, options)?, |mut session| {
@@ -116,14 +125,20 @@ pub fn build(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Summar
             split::refuse_pending(extraction.features.folder(), extraction.summary.pending)?;
         }
         let admitted = session.admit(&mut extraction, !options.skip_analysis);
+        let heard = admitted.and_then(|()| speech::transcribe(videos, &extraction, session.corpus.videos(), options));
         let (summary, features) = extraction.into_summary_and_features();
-        let published = admitted.and_then(|()| session.publish(&features)).inspect_err(|_| note(&summary))?;
-        Ok(Summary { extract: summary, packed: Some(Packed::new(out, published)) })
+        let transcribe = heard.inspect_err(|_| note(&summary))?;
+        let published = session.publish(&features).inspect_err(|_| {
+            note(&summary);
+            transcribe.iter().for_each(note);
+        })?;
+        Ok(Summary { extract: summary, transcribe, packed: Some(Packed::new(out, published)) })
     })
 }
 
 /// Does all that can be done for each video alone.
-fn build_part(videos: &[PathBuf], out: &Path, options: &extract::Options) -> Result<Summary> {
+fn build_part(videos: &[PathBuf], out: &Path, all: &Options) -> Result<Summary> {
+    let options = &all.extraction();
     let extraction =
         extract::run(|| Plan::new(videos, options.ids), &out.join(layout::FEATURES), options, Mode::Extract)?;
     let part = options.split.unwrap_or(Part::WHOLE);
@@ -133,7 +148,8 @@ fn build_part(videos: &[PathBuf], out: &Path, options: &extract::Options) -> Res
         let ours: Vec<_> = made.filter(|record| part.holds(&record.id)).collect();
         analysis::complete(&extraction.features, &ours, options.crew())?;
     }
-    Ok(Summary { extract: extraction.summary, packed: None })
+    let transcribe = speech::transcribe(videos, &extraction, &speech::published_videos(out, all)?, all)?;
+    Ok(Summary { extract: extraction.summary, transcribe, packed: None })
 }
 
 /// What the parts did is final: whether they retried, or which arithmetic they asked for, is past.

@@ -1,6 +1,7 @@
 //! The options of a build, and those that a dataset has recorded.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use reelpack_dataset::generation::Generation;
@@ -12,9 +13,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::captions::{self, Hints, curate, dedup};
 use crate::extract::{self, Precision};
+use crate::ledger::Ledger;
 use crate::outputs::{shards, tokens};
-use crate::stages::corpus::text::Captions;
+use crate::stages::corpus::text::{Captions, TranscribedText};
 use crate::stages::corpus::{self, split};
+use crate::transcribe::{self, SpeechModel};
 use crate::{Error, Result};
 
 /// The key of the [`Own`] settings.
@@ -26,6 +29,7 @@ pub struct Options {
     /// A caption file or folder; by default any files beside the videos.
     pub captions: Option<PathBuf>,
     /// Which of a video's caption files to take, such as `de` for `ID.de.vtt`; by default English, or the only one.
+    /// It is also what a speech model is told to hear.
     pub language: Option<String>,
     /// How the captions are read, by their name: those of other files may be recorded. See [`Self::hints_mut`].
     hints: BTreeMap<String, Hints>,
@@ -33,6 +37,9 @@ pub struct Options {
     pub skip_text_tracks: bool,
     /// Leave the pictures of new videos unanalysed: they get no shots, and only exact copies of them are found.
     pub skip_analysis: bool,
+    /// Have a speech model write the captions of the videos that have no other.
+    pub transcribe: bool,
+    pub speech_model: SpeechModel,
     /// Tables with the user's own columns.
     pub metadata: Vec<PathBuf>,
     /// Whether to remove videos by the rules of `curation`.
@@ -62,6 +69,9 @@ pub(super) struct Own {
     skip_text_tracks: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     skip_analysis: bool,
+    /// `None` if transcription is off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    speech_model: Option<SpeechModel>,
 }
 
 impl Options {
@@ -82,6 +92,11 @@ impl Options {
         options.hints = own.caption_hints;
         options.skip_text_tracks = own.skip_text_tracks;
         options.skip_analysis = own.skip_analysis;
+        if let Some(model) = own.speech_model {
+            let folder = Ledger::note::<OsString>(out, TranscribedText::MODEL_FOLDER).map(PathBuf::from);
+            options.transcribe = true;
+            options.speech_model = SpeechModel { folder, ..model };
+        }
         options.extract = extract::Options::continuing(&settings.extract)?;
         options.extract.ids = own.ids;
         options.extract.precision = if own.exact { Precision::Exact } else { Precision::Auto };
@@ -119,7 +134,14 @@ impl Options {
             caption_hints,
             skip_text_tracks: self.skip_text_tracks,
             skip_analysis: self.skip_analysis,
+            speech_model: self.speech().map(|settings| settings.model),
         }
+    }
+
+    /// `None` if transcription is off.
+    pub(super) fn speech(&self) -> Option<transcribe::Settings> {
+        self.transcribe
+            .then(|| transcribe::Settings { model: self.speech_model.clone(), language: self.language.clone() })
     }
 
     pub(super) fn extraction(&self) -> extract::Options {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use reelpack_dataset::store::Transcripts;
 use reelpack_dataset::{Features, IoContext, layout};
 
 use super::Options;
@@ -18,7 +19,7 @@ use crate::stages::corpus::copies::{Benchmarks, CopiesStage};
 use crate::stages::corpus::curate::{CurateStage, PictureOptions};
 use crate::stages::corpus::metadata::MetadataStage;
 use crate::stages::corpus::split::SplitStage;
-use crate::stages::corpus::text::{Captions, EmbeddedText, TextStage};
+use crate::stages::corpus::text::{Captions, EmbeddedText, TextStage, TranscribedText};
 use crate::{Error, Result, sources, text};
 
 pub struct Stages {
@@ -41,7 +42,7 @@ pub fn stages(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Stage
     options.extract.recipe()?;
 
     let mut folders = sources::places(videos)?;
-    let captions = Captions::find(options.captions.as_deref(), &folders, &options.reading())?;
+    let captions = captions(videos, options)?;
     captions.iter().try_for_each(|captions| captions.must_not_be_outputs_of(out))?;
     folders.extend(options.captions.clone());
     let metadata = MetadataStage::open(&folders, &options.metadata, naming)?;
@@ -49,12 +50,18 @@ pub fn stages(videos: &[PathBuf], out: &Path, options: &Options) -> Result<Stage
     let curate = CurateStage::new(curation, pictures, metadata.may_give_licences())?;
     let split = SplitStage::new(&options.lists, naming, options.tokenize.truncate, Some(&features))?;
     let copies = copies(out, options)?;
-    let is_given_captions = captions.is_some();
+    let is_given_captions = captions.is_some() || options.transcribe;
+    let transcribed = TranscribedText { folder: Transcripts::folder_among(&features), settings: options.speech() };
     let embedded = EmbeddedText { features, reading: options.reading(), is_on: !options.skip_text_tracks };
     let text = TextStage::new(captions, options.captions.is_none().then_some(embedded), &options.dedup);
+    let text = text.with_transcripts(transcribed);
     let list: Vec<Box<dyn CorpusStage>> =
         vec![Box::new(text), Box::new(metadata), Box::new(copies), Box::new(curate), Box::new(split)];
     Ok(Stages { list, is_given_captions })
+}
+
+pub fn captions(videos: &[PathBuf], options: &Options) -> Result<Option<Captions>> {
+    Captions::find(options.captions.as_deref(), &sources::places(videos)?, &options.reading())
 }
 
 /// For a change that brings no new input. Curation's decisions stand, and the lists may end up empty.

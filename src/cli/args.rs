@@ -11,7 +11,7 @@ use super::captions::CaptionChoice;
 use super::model_name::{self, ModelName};
 use super::options::{
     Analyzing, Building, Curation, Cutting, Deduplication, ExportFormat, Exporting, Extraction, Reporting, Searching,
-    Sharding, Slurm, Splitting, TextTower, Tokens, export_formats,
+    Sharding, Slurm, Splitting, TextTower, Tokens, Transcribing, export_formats,
 };
 
 /// Turns videos, with any text or none, into a training set: features, captions, tables and MMPT's shards.
@@ -58,6 +58,17 @@ pub enum Command {
         out: PathBuf,
         #[command(flatten)]
         flags: Analyzing,
+    },
+    /// Write down what is said in each video, as ID.json in Whisper's layout
+    #[command(after_help = "Example:\n  reelpack transcribe --videos videos --out transcripts --language en")]
+    Transcribe {
+        #[command(flatten)]
+        videos: Videos,
+        /// Folder for the transcripts
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        #[command(flatten)]
+        flags: Transcribing,
     },
     /// Remove the repeats from rolling captions
     #[command(after_help = "Example:\n  reelpack dedup raw_caption.json --out raw_caption_dedup.pkl")]
@@ -267,7 +278,10 @@ pub enum Command {
         /// A name on the Hugging Face Hub
         #[arg(long, value_name = "NAME", default_value = BERT)]
         tokenizer: String,
-        #[arg(long, value_parser = ["weights", "dictionary", "tokenizer"])]
+        /// Also this Whisper model; `--only speech` is for it alone [default: openai/whisper-small]
+        #[arg(long, value_name = "OWNER/NAME")]
+        speech_model: Option<PathBuf>,
+        #[arg(long, value_parser = ["weights", "dictionary", "tokenizer", "speech"])]
         only: Option<String>,
     },
     /// Run a build on Slurm

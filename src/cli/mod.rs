@@ -27,7 +27,7 @@ use reelpack::retrieval::{eval, search};
 use reelpack::stages::corpus::pictures::Pictures;
 use reelpack::stages::corpus::split;
 use reelpack::stages::{analysis, caption_files};
-use reelpack::{Result, build, downstream, extract, storage};
+use reelpack::{Result, build, downstream, extract, storage, transcribe};
 use serde::Serialize;
 
 use args::{Build, Cli, Command, Selected};
@@ -66,6 +66,8 @@ pub fn run() -> Result<Exit> {
             .map(|summary| close(&summary, summary.failures())),
         Command::Analyze { videos, out, flags } => analysis::alone::analyze(&videos.folders, &out, &flags.options()?)
             .map(|summary| close(&summary, summary.failed)),
+        Command::Transcribe { videos, out, flags } => transcribe::transcribe(&videos.folders, &out, &flags.options()?)
+            .map(|summary| close(&summary, summary.failures())),
         Command::Dedup { captions, out, show, features, choice, flags } => {
             let lengths = lengths(features)?;
             let mut captions = choice.open(&captions)?;
@@ -165,8 +167,15 @@ pub fn run() -> Result<Exit> {
             models::list(json);
             Ok(Exit::Done)
         }
-        Command::Fetch { model, tokenizer, only } => {
-            models::fetch(model.open()?, &tokenizer, only.as_deref()).map(|()| Exit::Done)
+        Command::Fetch { model, tokenizer, speech_model, only } => {
+            let is_speech_only = only.as_deref() == Some("speech");
+            if is_speech_only || speech_model.is_some() {
+                models::fetch_speech(speech_model.as_deref())?;
+            }
+            if !is_speech_only {
+                models::fetch(model.open()?, &tokenizer, only.as_deref())?;
+            }
+            Ok(Exit::Done)
         }
         Command::ServeEncoder { dictionary, flags } => {
             serve::serve(&flags.options()?, dictionary.as_deref()).map(|()| Exit::Done)

@@ -1,10 +1,13 @@
 //! The commands about models themselves: listing them, and fetching their files.
 
+use std::path::Path;
+
 use reelpack::Result;
 use reelpack::models::transformer::Family;
 use reelpack::models::{Card, Model, sha1_verdict};
 use reelpack::outputs::tokens::Tokenizer;
 use reelpack::progress::note;
+use reelpack::transcribe::SpeechModel;
 use serde_json::{Value, json};
 
 use super::{print, print_json};
@@ -65,5 +68,11 @@ pub fn fetch(model: Model, tokenizer: &str, only: Option<&str>) -> Result<()> {
     for (file, matches) in model.sha1_matches(&weights, None)? {
         note(sha1_verdict(&file, matches));
     }
+    Ok(())
+}
+
+pub fn fetch_speech(given: Option<&Path>) -> Result<()> {
+    let model = given.map(SpeechModel::open).transpose()?.unwrap_or_default();
+    print(format_args!("speech: {}", model.locate()?.display()));
     Ok(())
 }

@@ -4,12 +4,19 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use crate::progress::counted;
+
 /// Words the manifest for people.
 pub fn render(manifest: &Value) -> String {
     let captions = if manifest["settings"]["tokenize"].is_null() { "" } else { " and tokenized captions" };
     let mut card = format!("# Dataset card\n\nVideo features{captions} in MMPT's shard format, built by Reelpack.\n");
     if manifest["settings"]["extract"]["weights"]["stand_in"] == true {
         card += "\n**The features were made with untrained stand-in weights, and mean nothing.**\n";
+    }
+    for (model, videos) in manifest["origins"]["speech_models"].as_object().into_iter().flatten() {
+        let videos = counted(videos.as_u64().unwrap_or_default() as usize, "video");
+        let _ = writeln!(card, "\n**The captions of {videos} were written by the speech model {}.**", escape(model));
+        card += "In `cues.parquet`, their `source` is its name.\n";
     }
     let sections = [
         ("Sources", "Input | Name", &manifest["sources"]),

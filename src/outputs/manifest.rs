@@ -77,6 +77,9 @@ fn origins(corpus: &Corpus) -> Origins {
         let name = |column: &str| columns.get(column).and_then(Value::as_str).unwrap_or("unknown").to_owned();
         *origins.sites.entry(name("site")).or_default() += 1;
         *origins.licences.entry(name("licence")).or_default() += 1;
+        if let Some(text) = video.text.as_ref().filter(|text| text.is_transcribed) {
+            *origins.speech_models.entry(text.source.to_string()).or_default() += 1;
+        }
     }
     origins
 }

@@ -39,10 +39,13 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn choose(setup: &Setup) -> Result<Self> {
-        let model = setup.model;
+        Self::choose_for(setup.model, setup.device, setup.backend)
+    }
+
+    pub fn choose_for(model: Model, device: Device, backend: Backend) -> Result<Self> {
         let runs_natively = model.card().runs_natively;
-        let wants_cuda = matches!(setup.device, Device::Cuda(_));
-        match setup.backend {
+        let wants_cuda = matches!(device, Device::Cuda(_));
+        match backend {
             Backend::Native if wants_cuda => {
                 Err(Error::Usage("--backend native runs on the CPU, so it cannot go with --device cuda".into()))
             }
@@ -53,7 +56,7 @@ impl Launcher {
             Backend::Native => Self::native(),
             Backend::Libtorch => Self::torch(model),
             Backend::Auto if wants_cuda || !runs_natively => Self::torch(model),
-            Backend::Auto if libtorch_may_be_faster(setup.device) => Self::torch(model).or_else(|error| {
+            Backend::Auto if libtorch_may_be_faster(device) => Self::torch(model).or_else(|error| {
                 note(format_args!("warning: using the native CPU kernels, since {error}"));
                 Self::native()
             }),

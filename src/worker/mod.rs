@@ -2,7 +2,7 @@
 //!
 //! Whatever a broken video does to one, the program that [`launch`]ed it survives. A worker does one
 //! task in its life: [`extraction`], [`analysis`], [`clips`], [`encoding`], [`thumbnails`], [`hdr`], [`subtitles`],
-//! or the per-video stages.
+//! [`transcription`], or the per-video stages.
 
 pub mod analysis;
 pub(crate) mod asking;
@@ -19,3 +19,4 @@ pub(crate) mod process;
 pub mod protocol;
 pub mod subtitles;
 pub mod thumbnails;
+pub mod transcription;

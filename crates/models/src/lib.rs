@@ -16,6 +16,7 @@ pub mod probe;
 mod published;
 pub mod s3d;
 mod setup;
+pub mod speech;
 mod sums;
 mod table;
 pub mod transformer;

@@ -118,7 +118,7 @@ fn fetch(rows: &Tensor) -> Vec<Vec<f32>> {
     Vec::try_from(rows.to_kind(Kind::Float).to_device(Device::Cpu)).expect("a matrix of floats")
 }
 
-fn prepare_thread(device: Device) {
+pub fn prepare_thread(device: Device) {
     thread_local!(static PREPARED: Cell<bool> = const { Cell::new(false) });
     if !PREPARED.replace(true) {
         tch::set_num_threads(1);

@@ -26,6 +26,7 @@ use crate::fallback::Fallback;
 use crate::lane::{Lane, Shared, guarded};
 use crate::layers::{Arithmetic, Target};
 use crate::networks::Network;
+pub use crate::networks::load_speech;
 
 /// On a CPU, batches beyond this many times the usual gain nothing, and a clip may take 300 MB.
 const MAX_CPU_BATCHES: usize = 4;

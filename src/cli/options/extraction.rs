@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, TypedValueParser};
 use clap::{Args, value_parser};
 use reelpack::dataset::id::Naming;
 use reelpack::dataset::store::Scaler;
@@ -39,11 +39,7 @@ pub struct Extraction {
     #[arg(long)]
     pub device: Option<Device>,
     /// [default: auto]
-    #[arg(long, ignore_case = true, value_parser = one_of([
-        choice("auto", Backend::Auto, "Our own kernels on x86-64 processors, libtorch elsewhere"),
-        choice("native", Backend::Native, "Our own CPU kernels"),
-        choice("libtorch", Backend::Libtorch, "PyTorch's"),
-    ]))]
+    #[arg(long, ignore_case = true, value_parser = backends())]
     backend: Option<Backend>,
     /// [default: auto]
     #[arg(long, ignore_case = true, value_parser = one_of([
@@ -142,6 +138,14 @@ impl Flags for Extraction {
         options.keep_truncated |= self.keep_truncated;
         Ok(())
     }
+}
+
+pub(super) fn backends() -> impl TypedValueParser<Value = Backend> {
+    one_of([
+        choice("auto", Backend::Auto, "Our own kernels on x86-64 processors, libtorch elsewhere"),
+        choice("native", Backend::Native, "Our own CPU kernels"),
+        choice("libtorch", Backend::Libtorch, "PyTorch's"),
+    ])
 }
 
 fn frame_rate(text: &str) -> Result<f64, &'static str> {

@@ -5,6 +5,7 @@ mod analysis;
 mod extraction;
 mod packing;
 mod slurm;
+mod speech;
 mod using;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -15,6 +16,7 @@ pub use analysis::{Analyzing, Cutting};
 pub use extraction::Extraction;
 pub use packing::{Building, Curation, Deduplication, Sharding, Splitting, Tokens};
 pub use slurm::Slurm;
+pub use speech::{SpeechModelName, Transcribing};
 pub use using::{ExportFormat, Exporting, Reporting, Searching, TextTower, export_formats};
 
 /// Flags that stand for the options `Self::Options`.

@@ -8,9 +8,9 @@ use clap::builder::BoolishValueParser;
 use reelpack::captions::{curate, dedup};
 use reelpack::outputs::{shards, tokens};
 use reelpack::stages::corpus::split;
-use reelpack::{Result, build};
+use reelpack::{Error, Result, build};
 
-use super::{Extraction, Flags, choice, one_of, set};
+use super::{Extraction, Flags, SpeechModelName, choice, one_of, set};
 use crate::cli::captions::CaptionHints;
 
 #[derive(Args)]
@@ -178,6 +178,12 @@ pub struct Building {
     #[arg(long, value_name = "0|1", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
     #[arg(value_parser = BoolishValueParser::new())]
     analyze: Option<bool>,
+    /// A speech model writes the captions of the videos that have no other; --language tells it what is spoken
+    #[arg(long, value_name = "0|1", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
+    #[arg(value_parser = BoolishValueParser::new())]
+    transcribe: Option<bool>,
+    #[command(flatten)]
+    speech_model: SpeechModelName,
     /// A table with a row for each video, in CSV, JSON Lines or Parquet; its column `split` is obeyed. Repeatable.
     #[arg(long, value_name = "TABLE")]
     metadata: Vec<PathBuf>,
@@ -225,6 +231,13 @@ impl Flags for Building {
         self.hints.apply(options.hints_mut())?;
         set(&mut options.skip_text_tracks, self.text_tracks.map(|are_read| !are_read));
         set(&mut options.skip_analysis, self.analyze.map(|is_on| !is_on));
+        set(&mut options.transcribe, self.transcribe);
+        if let Some(model) = self.speech_model.open()? {
+            if !options.transcribe && self.transcribe.is_none() {
+                return Err(Error::Usage("--speech-model is given, but transcription is off; add --transcribe".into()));
+            }
+            options.speech_model = model;
+        }
         options.metadata.extend(self.metadata);
         if let Some(curate) = self.curate {
             options.curate = curate;

@@ -151,10 +151,10 @@ impl Features {
         Ok(None)
     }
 
-    /// Deletes that file.
+    /// Deletes that file, and any transcript.
     pub fn delete(&self, id: &str) -> Result<()> {
-        let mut files = self.files_of_any_spelling(id).filter(|_| id::problem(id).is_none());
-        files.try_for_each(|file| remove_if_present(&file))
+        let files = self.files_of_any_spelling(id).chain([self.transcript_file(id)]);
+        files.filter(|_| id::problem(id).is_none()).try_for_each(|file| remove_if_present(&file))
     }
 
     fn files_of_any_spelling(&self, id: &str) -> impl Iterator<Item = PathBuf> {

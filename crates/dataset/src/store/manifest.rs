@@ -35,11 +35,13 @@ pub struct Sources {
     pub metadata: Vec<String>,
 }
 
-/// How many of the listed videos come from each site, and have each licence.
+/// How many of the listed videos come from each site, have each licence, and have text from each speech model.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Origins {
     pub sites: BTreeMap<String, usize>,
     pub licences: BTreeMap<String, usize>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub speech_models: BTreeMap<String, usize>,
 }
 
 impl Manifest {

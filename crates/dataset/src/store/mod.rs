@@ -15,6 +15,7 @@ mod recipe;
 mod records;
 mod settings;
 mod state;
+mod transcripts;
 mod video;
 
 use std::fs::File;
@@ -33,6 +34,7 @@ pub use recipe::{PixelScale, Processor, Recipe, Scaler};
 pub use records::{History, Record, Records};
 pub use settings::{BuildSettings, Identity, Settings, TokenSettings};
 pub use state::{Removed, State};
+pub use transcripts::{HeardFile, Outcome, Transcription, Transcripts};
 pub use video::{Bar, Columns, Content, Curation, Place, Reason, Text, Video};
 
 use crate::{Checksum, Error, IoContext, NewFile, Result};

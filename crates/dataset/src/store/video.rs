@@ -199,10 +199,10 @@ impl Hash for Columns {
 /// A video's deduplicated cues.
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct Text {
-    /// The caption file, or the video's own if the text is embedded.
+    /// The caption file, or the video's own if the text is embedded, or the speech model.
     pub source: Box<str>,
     /// Stands for the name of the file or folder that was given. Only that can take the text away again.
-    /// For embedded text, it stands for the options that it was read with.
+    /// For embedded or transcribed text, it stands for the options that it was made with.
     pub origin: Xxh3,
     /// In [`super::Store::cues_file`].
     pub span: Span,
@@ -219,6 +219,9 @@ pub struct Text {
     /// Whether it comes from a text track.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_embedded: bool,
+    /// Whether a speech model wrote it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_transcribed: bool,
 }
 
 impl Text {
@@ -234,6 +237,7 @@ impl Text {
             subset: None,
             has_open_ends: false,
             is_embedded: false,
+            is_transcribed: false,
         }
     }
 }

@@ -24,7 +24,7 @@ const GROUP_ROWS: usize = 4096;
 /// One video's rows.
 pub struct CueRows<'a> {
     pub id: &'a str,
-    /// The caption file.
+    /// The caption file, or the speech model.
     pub source: &'a str,
     pub kind: Kind,
     pub cues: Vec<Cue>,

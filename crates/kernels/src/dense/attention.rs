@@ -271,7 +271,7 @@ unsafe fn multiply<S: Simd>(left: &Operands, rows: usize, right: &Panels, output
 
 /// Turns the first `seen` scores into weights, and the rest into next to nothing. Returns their sum.
 #[inline(always)]
-unsafe fn exponentiate<S: Simd>(scores: &mut [f32], seen: usize) -> f32 {
+pub(super) unsafe fn exponentiate<S: Simd>(scores: &mut [f32], seen: usize) -> f32 {
     scores[seen..].fill(f32::NEG_INFINITY);
     unsafe {
         let mut largest = S::splat(f32::NEG_INFINITY);

@@ -2,6 +2,7 @@
 
 mod ops;
 mod run;
+mod speech;
 mod steps;
 mod text;
 mod vision;
@@ -21,6 +22,7 @@ use crate::probe::Choice;
 use crate::setup::{Precision, Setup};
 use crate::{probe, s3d};
 use run::{Compiled, Workspace};
+pub use speech::load_speech;
 pub use text::TextTower;
 
 /// Frames of the probe clip. Fewer frames average less error away, so a short clip is no easier.

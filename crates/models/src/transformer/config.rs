@@ -34,6 +34,11 @@ pub struct Config {
 }
 
 impl Config {
+    /// With PyTorch's own GELU and layer norm.
+    pub fn plain(heads: usize) -> Self {
+        Self { heads, activation: Activation::Gelu, steepness: 1.0, epsilon: 1e-5, antialiases_positions: false }
+    }
+
     /// For a tower of the checkpoint at `weights` whose tokens have this `width`.
     pub fn read(weights: &Path, family: &Family, tower: Tower, width: usize) -> Result<Self> {
         let path = weights.with_file_name(CONFIG_FILE);

@@ -29,7 +29,18 @@ impl<'a, O: Ops> Reader<'a, O> {
         width: usize,
     ) -> Result<Self> {
         let config = Config::read(checkpoint.path(), family, tower, width)?;
-        Ok(Self { ops, checkpoint, config, width, prefix, names: family.names })
+        Ok(Self::with_names(ops, checkpoint, config, family.names, prefix, width))
+    }
+
+    pub(super) fn with_names(
+        ops: &'a O,
+        checkpoint: &'a Checkpoint,
+        config: Config,
+        names: Names,
+        prefix: &'a str,
+        width: usize,
+    ) -> Self {
+        Self { ops, checkpoint, config, width, prefix, names }
     }
 
     pub fn name(&self, name: &str) -> String {
@@ -84,13 +95,19 @@ impl<'a, O: Ops> Reader<'a, O> {
     }
 
     fn attention(&self, norm: &str, projections: [String; 3], output: &Parameters) -> Result<SelfAttention<O>> {
-        let mut all = Parameters { weights: Vec::with_capacity(3 * self.width * self.width), bias: Vec::new() };
-        for name in projections {
+        Ok(self.attention_of(self.norm(norm)?, &self.side_by_side(projections.into_iter())?, output))
+    }
+
+    /// One layer that does the work of several, each from a token to a token.
+    pub fn side_by_side(&self, names: impl ExactSizeIterator<Item = String>) -> Result<Parameters> {
+        let weights = Vec::with_capacity(names.len() * self.width * self.width);
+        let mut all = Parameters { weights, bias: Vec::new() };
+        for name in names {
             let projection = self.parameters_into_tokens(&name, self.width)?;
             all.weights.extend(projection.weights);
             all.bias.extend(projection.bias);
         }
-        Ok(self.attention_of(self.norm(norm)?, &all, output))
+        Ok(all)
     }
 
     pub fn attention_of(&self, norm: Norm, projections: &Parameters, output: &Parameters) -> SelfAttention<O> {

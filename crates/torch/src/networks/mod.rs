@@ -3,6 +3,7 @@
 mod network;
 mod residual;
 mod s3d;
+mod speech;
 mod transformer;
 mod vae;
 
@@ -14,16 +15,21 @@ use reelpack_models::{Architecture, Checkpoint, Values};
 use reelpack_runtime::Result;
 
 pub use network::Network;
+pub use speech::load_speech;
 
 use crate::layers::Target;
 
 pub fn load(setup: &Setup, checkpoint: &Checkpoint, target: Target) -> Result<Arc<dyn Network>> {
     let network = upload(setup, checkpoint, target)?;
-    if let tch::Device::Cuda(card) = target.device {
-        // Lanes read the weights from streams of their own.
+    wait_for_uploads(target.device);
+    Ok(network)
+}
+
+/// Lanes read the weights from streams of their own.
+fn wait_for_uploads(device: tch::Device) {
+    if let tch::Device::Cuda(card) = device {
         tch::Cuda::synchronize(card as i64);
     }
-    Ok(network)
 }
 
 fn upload(setup: &Setup, checkpoint: &Checkpoint, target: Target) -> Result<Arc<dyn Network>> {

@@ -1,4 +1,4 @@
-//! A vision transformer's operations on libtorch.
+//! A transformer's operations on libtorch.
 
 use reelpack_dataset::store::Recipe;
 use reelpack_models::transformer::{self, Activation, Attention, Before, Family, Ops, Patching, Shape, Sight, Vision};
@@ -69,7 +69,7 @@ enum Step {
     Gate(Activation),
 }
 
-fn activate(activation: Activation, values: &Tensor) -> Tensor {
+pub fn activate(activation: Activation, values: &Tensor) -> Tensor {
     match activation {
         Activation::Gelu => values.gelu("none"),
         Activation::TanhGelu => values.gelu("tanh"),

@@ -1,15 +1,16 @@
 //! The caption files that a build is given.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use reelpack_dataset::store::Sources;
-use reelpack_dataset::{Xxh3, layout};
+use reelpack_dataset::{Key, Xxh3, layout};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::captions::write::must_differ;
-use crate::captions::{self, Source};
+use crate::captions::{self, Pass, Reading, Source, Track, Tracks};
 use crate::ledger::Ledger;
 use crate::{Result, storage};
 
@@ -67,11 +68,24 @@ impl Captions {
         ledger.set_note(PLACE, given.map(|captions| json!(captions.place)));
     }
 
-    pub(super) fn are_beside(&self) -> bool {
+    /// Which of these videos they have any cue for. What cannot be read is left for the text stage to name.
+    pub fn those_with_cues(&self, videos: &HashSet<Key>) -> Result<HashSet<Key>> {
+        let mut found = HashSet::new();
+        let pass = Pass { is_quiet: true, reading: Reading::WithoutMarkup, ..Pass::new("captions") };
+        let key = |track: Track| track.cues.iter().any(|cue| !cue.text.trim().is_empty()).then(|| Key::of(&track.id));
+        let take = |key| {
+            found.extend(key);
+            Ok(())
+        };
+        self.source.for_each_in(pass, |id| videos.contains(&Key::of(id)), key, take)?;
+        Ok(found)
+    }
+
+    pub fn are_beside(&self) -> bool {
         self.name == BESIDE
     }
 
-    pub(super) fn origin(&self) -> Xxh3 {
+    pub fn origin(&self) -> Xxh3 {
         Xxh3::of(self.name.as_bytes())
     }
 }

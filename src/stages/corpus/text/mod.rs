@@ -4,6 +4,7 @@ mod given;
 mod incoming;
 mod open_ends;
 mod tracks;
+mod transcribed;
 
 use reelpack_dataset::store::Video;
 use reelpack_dataset::{Fingerprint, Key, Kind, Written};
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 pub use given::Captions;
 use incoming::{Read, accept, merge, takes_text};
 pub use tracks::EmbeddedText;
+pub use transcribed::TranscribedText;
 
 use super::CorpusStage;
 use crate::Result;
@@ -32,6 +34,7 @@ pub struct TextStage {
     /// Whether only the videos' lengths tell the unit of some times, so that those are read after extraction.
     needs_lengths: bool,
     read: Option<Read>,
+    transcribed: Option<TranscribedText>,
 }
 
 impl TextStage {
@@ -39,7 +42,19 @@ impl TextStage {
         let version = captions.as_ref().map(|given| (given.source.version(), given.source.passed_over, &given.name));
         let tracks = embedded.as_ref().map(|embedded| (&embedded.reading, embedded.is_on));
         let inputs = fingerprint(("captions", version, tracks, options));
-        Self { captions, embedded, options: options.clone(), inputs, needs_lengths: false, read: None }
+        Self {
+            captions,
+            embedded,
+            options: options.clone(),
+            inputs,
+            needs_lengths: false,
+            read: None,
+            transcribed: None,
+        }
+    }
+
+    pub fn with_transcripts(self, transcribed: TranscribedText) -> Self {
+        Self { transcribed: Some(transcribed), ..self }
     }
 
     /// Returns the summary of the files that were read.
@@ -106,6 +121,10 @@ impl CorpusStage for TextStage {
 
     fn record(&self, corpus: &mut Corpus, ledger: &Ledger) -> Result<()> {
         Captions::note_place(self.captions.as_ref(), ledger);
+        match &self.transcribed {
+            Some(transcribed) => transcribed.note_model(ledger),
+            None => ledger.set_note(TranscribedText::MODEL_FOLDER, None),
+        }
         self.captions.iter().for_each(|captions| corpus.state.sources.add_captions(&captions.name));
         Ok(())
     }
@@ -123,8 +142,9 @@ impl CorpusStage for TextStage {
         });
         let lengths = self.needs_lengths.then(|| corpus.fingerprint_of(|video| video.rows));
         let tracks = self.embedded.as_ref().map(|_| EmbeddedText::fingerprint(corpus));
+        let transcripts = self.transcribed.as_ref().map(|transcribed| transcribed.fingerprint(corpus)).transpose()?;
         let inputs = corpus.aliases.applied_to(self.inputs);
-        Ok(Fingerprint::of((inputs, Fingerprint::of_each(each), lengths, tracks, &corpus.state.removed)))
+        Ok(Fingerprint::of((inputs, Fingerprint::of_each(each), lengths, tracks, transcripts, &corpus.state.removed)))
     }
 
     fn run(&mut self, corpus: &mut Corpus) -> Result<Account> {
@@ -132,6 +152,7 @@ impl CorpusStage for TextStage {
         if let Some(embedded) = &self.embedded {
             losses = losses + embedded.update(corpus, &self.options)?;
         }
+        self.transcribed.iter().try_for_each(|transcribed| transcribed.update(corpus))?;
         open_ends::close(corpus)?;
         if !corpus.has_captions() && losses.total() == 0 {
             return Ok(Account::default());

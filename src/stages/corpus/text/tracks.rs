@@ -49,7 +49,7 @@ impl EmbeddedText {
             if self.is_on && video.text.as_ref().is_some_and(|text| text.origin == origin) {
                 continue;
             }
-            is_withdrawn[at] = video.text.is_some();
+            is_withdrawn[at] = video.text.as_ref().is_some_and(|text| text.is_embedded);
             let labels = if self.is_on { Probe::text_tracks(video) } else { Vec::new() };
             let source = || video.source.clone().unwrap_or_default();
             match embedded::choose(&labels, &self.reading) {
@@ -83,7 +83,8 @@ impl EmbeddedText {
 /// This build's videos that have no text from a caption file, each with its place.
 fn candidates(corpus: &Corpus) -> impl Iterator<Item = (usize, &Video)> {
     corpus.videos().iter().enumerate().filter(|(at, video)| {
-        let has_no_file = video.text.as_ref().is_none_or(|text| text.is_embedded);
+        let has_no_file =
+            video.text.as_ref().is_none_or(|text| text.is_embedded || text.is_transcribed || text.stats.cues == 0);
         has_no_file && video.rows > 0 && corpus.standing(*at) == Standing::Given
     })
 }
