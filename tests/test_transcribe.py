@@ -215,6 +215,12 @@ def test_a_build_transcribes_the_videos_that_have_no_text(library, tiny):
     assert tiny.name not in sources().values()
 
 
+def test_a_build_in_which_nothing_is_said_has_features_alone(library, tiny):
+    library.put("videos/mute.mp4", 0)
+    run = library.build("--videos", library.folder / "videos", "--transcribe", "--speech-model", TINY)
+    assert "1 without sound" in run.stderr and list(library.sides()) == ["mute"]
+
+
 def ours_inside(folder, precision, sound):
     command = [BINARY.parent / "examples/whisper", folder / "model.safetensors", precision]
     return np.frombuffer(subprocess.check_output(command, input=sound.astype("f4").tobytes()), "f4")
