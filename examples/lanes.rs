@@ -17,7 +17,8 @@ const ROUNDS: usize = 6;
 fn main() -> Result<(), Box<dyn Error>> {
     let [model, weights, device, batches] =
         env::args().skip(1).collect::<Vec<_>>().try_into().or(Err("give four arguments"))?;
-    let model = Model::open(&model)?;
+    // `Model::open` would link all that downloads need.
+    let model = Model::all().find(|known| known.name() == model).ok_or("no such model")?;
     let batches: usize = batches.parse()?;
     let setup = Setup {
         model,
