@@ -241,6 +241,13 @@ class Check:
         print(f"{count} videos: Reelpack {ours:.1f} s; MMPT's recipe {theirs:.1f} s ({theirs / ours:.2f}x)")
 
 
+def a_minute_of(video: Path, folder: Path) -> Path:
+    looped = folder / "minute.mp4"
+    command = ["ffmpeg", "-nostdin", "-v", "error", "-y", "-stream_loop", "-1", "-i", str(video)]
+    subprocess.run([*command, "-c", "copy", "-t", "60", str(looped)], check=True)
+    return looped
+
+
 def library_path() -> str:
     """The folders that `reelpack` would give its worker."""
     packages = Path(torch.__file__).parent.parent
@@ -260,8 +267,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--device", default="cuda:0", help="cuda:N, or cpu to try the bundle itself")
     parser.add_argument("--models", nargs="+", choices=RECIPES, default=list(RECIPES))
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
-    parser.add_argument("--video", type=Path, default=VIDEOS / "360p.mp4", help="what the whole job is timed on")
-    parser.add_argument("--copies", type=int, default=192, help="of that video")
+    parser.add_argument("--video", type=Path, help="what the whole job is timed on; by default a minute of 360p")
+    parser.add_argument("--copies", type=int, default=128, help="of that video")
     parser.add_argument("--folder", type=Path, help="keeps the weights from run to run")
     return parser.parse_args()
 
@@ -282,7 +289,7 @@ def run_steps(check: Check, options: argparse.Namespace) -> None:
             check.network_alone(model)
     if "job" in options.steps:
         print("\nwhole job")
-        check.whole_job(options.video, options.copies)
+        check.whole_job(options.video or a_minute_of(VIDEOS / "360p.mp4", check.folder), options.copies)
 
 
 def main() -> int:
