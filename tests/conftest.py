@@ -18,6 +18,8 @@ torch.set_grad_enabled(False)
 # Test processes run side by side, and spare threads would only spin.
 torch.set_num_threads(max(1, torch.get_num_threads() // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))))
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# Python cannot wait on a socket for over 24 days, which some machines' settings ask for.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 10)), 3600))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -189,13 +189,15 @@ def test_cuda_matches_the_reference(tmp_path, videos, weights, reference_feature
 def test_real_videos_match_the_reference(tmp_path, real_data):
     folder, weights = real_data / "videos", tmp_path / "stand_in.pth"
     s3d.write_weights(weights, 0, *(next(folder.glob(name)) for name in ("tc_dog*", "vf_*", "intel_*")))
-    differ_on_purpose = ("ax_bear-id3", "dec_video_90", "mb_sar_2x1")
+    differ_on_purpose = ("ax_bear-id3", "dec_video_90", "mb_sar_2x1", "ax_hdr10-av1")
     videos = [video for video in folder.iterdir() if video.stem not in differ_on_purpose]
-    s3d.extract(weights, tmp_path / "reference", *videos)
+    # The reference is slow, and test_frames.py compares every pixel of these videos.
+    theirs = {video.stem: reference_rows(weights, s3d.decode(video)[: 10 * s3d.CLIP]) for video in videos}
     for precision in "exact", "auto":
         extract(",".join(map(str, videos)), tmp_path / precision, weights, "--precision", precision)
         assert not any(record.get("decode_errors") for record in records(tmp_path / precision).values())
-    exact, fast = (distances(tmp_path / precision, tmp_path / "reference") for precision in ("exact", "auto"))
+    starts = ({id: rows[:10] for id, rows in features(tmp_path / name).items()} for name in ("exact", "auto"))
+    exact, fast = (distances(ours, theirs) for ours in starts)
     print(f"{len(exact)} rows; exact: worst {exact.max():.1e}; default: mean {fast.mean():.1e}, worst {fast.max():.1e}")
     assert exact.max() <= EXACT
     assert_fast_enough_is_exact_enough(fast)

@@ -262,6 +262,8 @@ def test_with_real_xclip_search_finds_real_videos_and_curation_drops_wrong_cues(
     for id, text in right.items():
         assert json.loads(reelpack("search", tmp_path, text, "--json").stdout)[0]["video"] == id
     removed = [json.loads(line) for line in (tmp_path / "raw_caption_dedup.removed.jsonl").read_text().splitlines()]
+    # Of the videos without text, some are black or tiny.
+    removed = [removal for removal in removed if removal["id"] in right]
     assert [removal["cue"]["text"] for removal in removed] == ["an astronaut plays the violin"] * 2
 
 

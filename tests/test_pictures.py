@@ -66,7 +66,7 @@ def known_fault(reason, *values):
         ("pillarboxed.mp4", 30, ["-vf", "scale=240:180,pad=320:180:40"]),
         known_fault("a title that appears as the camera jerks may pass for a cut", "slow.mp4", 10, []),
         known_fault("the same", "repeated.ts", 15, ["-r", "60"]),
-        known_fault("the same", "rgb.mkv", 25, ["-c:v", "libx264rgb", "-pix_fmt", "rgb24"]),
+        ("rgb.mkv", 25, ["-c:v", "libx264rgb", "-pix_fmt", "rgb24"]),
         known_fault(
             "a dissolve between wide bars is missed", "narrow.mp4", 30, ["-vf", "scale=100:180,pad=320:180:110"]
         ),

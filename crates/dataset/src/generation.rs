@@ -91,14 +91,12 @@ impl Draft {
     pub fn open(dataset: &Path) -> Result<Self> {
         let folder = dataset.join(format!("{DRAFT}{:016x}", fastrand::u64(..)));
         let draft = Self { dataset: dataset.to_owned(), folder };
-        if let Some(earlier) = draft.other_drafts()?.first() {
-            rename_unless_done(earlier, &draft.folder)?;
+        if let Err(error) = draft.take_over() {
+            if error.is_not_found() {
+                draft.must_be_ours()?;
+            }
+            return Err(error);
         }
-        create(&draft.mark())?;
-        for other in draft.other_drafts()? {
-            draft.delete(&other)?;
-        }
-        draft.move_into_place()?;
         let store = dataset.join(layout::STORE);
         if store.exists() && !State::file(&store).exists() {
             draft.discard()?;
@@ -106,6 +104,18 @@ impl Draft {
             return Err(Error::invalid(store, problem));
         }
         Ok(draft)
+    }
+
+    /// A later writer may take the folder away at any step.
+    fn take_over(&self) -> Result<()> {
+        if let Some(earlier) = self.other_drafts()?.first() {
+            rename_unless_done(earlier, &self.folder)?;
+        }
+        create(&self.mark())?;
+        for other in self.other_drafts()? {
+            self.delete(&other)?;
+        }
+        self.move_into_place()
     }
 
     pub fn folder(&self) -> &Path {
